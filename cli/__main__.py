@@ -1,0 +1,3 @@
+from tagstream.cli.main import main
+
+main()

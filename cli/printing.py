@@ -1,0 +1,48 @@
+"""Results go to standard output, notices to standard error. Users' text is never markup."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+import click
+import orjson
+
+
+def notice(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def show_notices() -> None:
+    """Print what the library logs, such as how a file was understood."""
+
+    class Notices(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notice(record.getMessage())
+
+    logger = logging.getLogger("tagstream")
+    logger.handlers = [Notices()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def print_json(value: object) -> None:
+    click.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
+) -> None:
+    """Align text to the left and figures to the right. Nothing is ever cut to fit."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="left" if position < text_columns else "right")
+    for row in rows:
+        table.add_row(*(_printable(cell) for cell in row))
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]

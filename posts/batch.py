@@ -1,0 +1,110 @@
+"""Posts as columns: the unit that travels between readers, Kafka and the evaluator."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from tagstream.posts import role
+from tagstream.posts.post import Post
+
+BATCH_SIZE = 16_384
+
+SCHEMA = pa.schema(
+    {
+        "user": pa.string(),
+        "resource": pa.string(),
+        "time": pa.float64(),
+        "tags": pa.list_(pa.string()),
+        "text": pa.string(),
+        "topics": pa.map_(pa.string(), pa.float64()),
+    }
+)
+
+EXTRAS = {
+    "role": pa.uint8(),  # bits of `posts.role`; BOTH if absent
+    "planned": pa.float64(),  # Unix time at which the replayer meant to send the post
+    "sent": pa.float64(),  # Unix time at which it did
+    "partition": pa.int32(),  # the Kafka partition that it came from
+    "suggested": pa.list_(pa.string()),  # what a live system recommended for it, best first
+}
+
+
+class Batch:
+    """Valid posts in stream order, as the Arrow columns of `SCHEMA` and any of `EXTRAS`.
+
+    No column holds a null. An empty batch is a heartbeat from a stream that is idle.
+    """
+
+    __slots__ = ("columns",)
+
+    def __init__(self, columns: pa.RecordBatch) -> None:
+        self.columns = columns
+
+    @classmethod
+    def of(cls, posts: Sequence[Post]) -> "Batch":
+        values = zip(*posts, strict=True) if posts else [()] * len(SCHEMA)
+        arrays = [pa.array(column, kind) for column, kind in zip(values, _TYPES, strict=True)]
+        return cls(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA))
+
+    @classmethod
+    def concat(cls, batches: Sequence["Batch"]) -> "Batch":
+        filled = [batch for batch in batches if len(batch)]
+        if len(filled) <= 1:
+            return filled[0] if filled else EMPTY
+        return cls(pa.concat_batches([batch.columns for batch in filled]))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __iter__(self) -> Iterator[Post]:
+        user, resource, time, tags, text, topics = (
+            self.columns.column(name).to_pylist() for name in SCHEMA.names
+        )
+        return map(Post, user, resource, time, map(tuple, tags), text, map(tuple, topics))
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
+        """The posts in a slice, at some positions, or under a mask."""
+        if isinstance(rows, slice):
+            return Batch(self.columns[rows])
+        return Batch(self.columns.filter(rows) if rows.dtype == bool else self.columns.take(rows))
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return np.asarray(self.columns.column("time"))
+
+    @property
+    def roles(self) -> NDArray[np.uint8]:
+        roles = self.extra("role")
+        return np.full(len(self), role.BOTH, np.uint8) if roles is None else roles
+
+    def extra(self, name: str) -> NDArray[Any] | None:
+        """One of the numeric `EXTRAS`, if the batch has it."""
+        position = self.columns.schema.get_field_index(name)
+        return np.asarray(self.columns.column(position)) if position >= 0 else None
+
+    def replace(self, **values: ArrayLike) -> "Batch":
+        """A batch in which these columns are set."""
+        columns = self.columns
+        for name, value in values.items():
+            array = pa.array(value, EXTRAS[name] if name in EXTRAS else SCHEMA.field(name).type)
+            position = columns.schema.get_field_index(name)
+            if position < 0:
+                columns = columns.append_column(name, array)
+            else:
+                columns = columns.set_column(position, name, array)
+        return Batch(columns)
+
+
+def batched(posts: Iterable[Post], size: int = BATCH_SIZE) -> Iterator[Batch]:
+    """Cut posts into batches, in the order given."""
+    remaining = iter(posts)
+    while chunk := list(islice(remaining, size)):
+        yield Batch.of(chunk)
+
+
+_TYPES = SCHEMA.types
+EMPTY = Batch.of([])

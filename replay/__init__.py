@@ -1,0 +1,1 @@
+"""Files or the generator, to ordered posts, paced, to Kafka."""

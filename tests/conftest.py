@@ -1,0 +1,7 @@
+"""Fixtures for every test."""
+
+import os
+
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+pytest_plugins = ["tests.support.fixtures"]
