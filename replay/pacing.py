@@ -1,0 +1,161 @@
+"""When each post is due: flat out, at a rate, or at a multiple of event time.
+
+The schedule is absolute. Every post has a planned time counted from the start, so a slow
+consumer or a long sleep delays some posts and shifts none of those after them.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.durations import format_duration
+from tagstream.posts.errors import InputError
+from tagstream.posts.source import Source
+from tagstream.replay import timeline
+
+HEARTBEAT = 0.1
+"""Seconds after which an idle stream yields an empty batch."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How to replay. With neither `rate` nor `speed`, posts go as fast as they are taken."""
+
+    rate: float | None = None
+    """Posts a second."""
+
+    speed: float | None = None
+    """Seconds of event time a second."""
+
+    max_gap: float = 2.0
+    """With `speed`, the longest wait between two posts, in seconds of the clock."""
+
+    loop: bool = False
+    """Start again at the end, with event time moving on."""
+
+    shift_to_now: bool = False
+    """Add one constant to every time, so that the first post is dated now."""
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and self.speed is not None:
+            raise InputError("give --rate or --speed, not both")
+        for option, value in ("rate", self.rate), ("speed", self.speed), ("max-gap", self.max_gap):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--{option} must be a number above 0, not {value:g}")
+
+    @property
+    def flat_out(self) -> bool:
+        return self.rate is None and self.speed is None
+
+
+def paced(source: Source, pace: Pace, skip: int = 0, now: float | None = None) -> Source:
+    """`source` as live traffic, without its first `skip` posts.
+
+    `now` is the date that `shift_to_now` gives the first post. To resume a shifted stream,
+    pass the `now` attribute of the one that was stopped.
+    """
+    if pace.flat_out and not (pace.loop or pace.shift_to_now or skip):
+        return source
+    return Paced(source, pace, skip, now)
+
+
+class Paced(Source):
+    """A source on a schedule. `total` counts the skipped posts too."""
+
+    def __init__(self, source: Source, pace: Pace, skip: int = 0, now: float | None = None) -> None:
+        self.source, self.pace, self.skip = source, pace, skip
+        self.now = time.time() if now is None else now
+        self.fingerprint: str | None = getattr(source, "fingerprint", None)
+        self._describe()
+
+    def batches(self) -> Iterator[Batch]:
+        state_gap_cap(self.pace)
+        return on_schedule(self.unscheduled(), self.pace)
+
+    def unscheduled(self) -> Iterator[Batch]:
+        """The same posts with the same times, without waiting for any."""
+        if self.pace.loop:
+            batches = timeline.looped(self.source, self.skip, self._first_date)
+        else:
+            batches = timeline.once(self.source, self.skip, self._first_date)
+        for batch in batches:
+            self._describe()
+            yield batch
+        self._describe()
+
+    @property
+    def _first_date(self) -> float | None:
+        return self.now if self.pace.shift_to_now else None
+
+    def _describe(self) -> None:
+        """Copy what the source says of itself, which it may learn only as it is read."""
+        source = self.source
+        self.name, self.synthetic, self.rejected = source.name, source.synthetic, source.rejected
+        self.total = None if self.pace.loop else source.total
+        self.caveats = (*source.caveats, timeline.LOOP_CAVEAT) if self.pace.loop else source.caveats
+
+
+def state_gap_cap(pace: Pace) -> None:
+    if pace.speed is not None:
+        cap = format_duration(pace.max_gap)
+        log.info(f"Replaying at {pace.speed:g}× event time; idle gaps are capped at {cap}.")
+
+
+def on_schedule(batches: Iterable[Batch], pace: Pace) -> Iterator[Batch]:
+    """Yield whatever is due, with its `planned` and `sent` times, and heartbeats in between."""
+    if pace.flat_out:
+        yield from batches
+        return
+    schedule = _Schedule(pace)
+    started = unix_start = None
+    for batch in batches:
+        if not len(batch):
+            yield batch
+            continue
+        due = schedule.extend(batch.times)
+        if started is None or unix_start is None:
+            started, unix_start = time.perf_counter(), time.time()
+        batch = batch.replace(planned=unix_start + due)
+        done = 0
+        while done < len(due):
+            wait = due[done] - (time.perf_counter() - started)
+            if wait > 0:
+                time.sleep(min(wait, HEARTBEAT))
+            elapsed = time.perf_counter() - started
+            ready = int(due.searchsorted(elapsed, "right"))
+            if ready > done:
+                yield batch[done:ready].replace(sent=np.full(ready - done, unix_start + elapsed))
+                done = ready
+            else:
+                yield EMPTY
+
+
+class _Schedule:
+    """Gives each post its due time, in seconds from the start."""
+
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._posts = 0
+        self._due = 0.0
+        self._latest: float | None = None
+
+    def extend(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        pace = self._pace
+        if pace.rate is not None:
+            self._posts += len(times)
+            return np.arange(self._posts - len(times), self._posts, dtype=np.float64) / pace.rate
+        # Only time beyond the latest so far is waited for, so disorder adds no waiting.
+        before = times[0] if self._latest is None else self._latest
+        latest = np.maximum.accumulate(np.append(before, times))
+        gaps = np.minimum(np.diff(latest) / (pace.speed or math.inf), pace.max_gap)
+        due: NDArray[np.float64] = self._due + np.cumsum(gaps)
+        self._due, self._latest = due[-1], latest[-1]
+        return due
