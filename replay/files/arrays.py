@@ -1,0 +1,95 @@
+"""Small tools for columns."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+def parallel(work: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
+    """`map` on a few threads, which never runs more than a few items ahead."""
+    pending: deque[Future[_R]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def intern(values: pa.Array) -> tuple[Integers, pa.Array]:
+    """An id for each value, and the distinct values by id."""
+    encoded = values.dictionary_encode()
+    return np.asarray(encoded.indices), encoded.dictionary
+
+
+def ranks(values: pa.Array) -> Integers:
+    """Numbers from 0 that sort as the values do, equal for equal values."""
+    if pa.types.is_nested(values.type):
+        lists = [tuple(value) for value in values.to_pylist()]
+        places = {value: place for place, value in enumerate(sorted(set(lists)))}
+        return np.array([places[value] for value in lists], np.int64)
+    ids, distinct = intern(values)
+    return np.asarray(pc.rank(distinct)).astype(np.int64)[ids] - 1
+
+
+def owners(lists: pa.Array) -> Integers:
+    """For each item of the flattened lists, the position of its list."""
+    return np.repeat(np.arange(len(lists)), np.diff(lists.offsets))
+
+
+def gather(items: pa.Array, owners: Integers, count: int) -> pa.Array:
+    """The opposite of flattening: `count` lists, from items in the order of their owners."""
+    offsets = np.zeros(count + 1, np.int32)
+    np.cumsum(np.bincount(owners, minlength=count), out=offsets[1:])
+    return pa.ListArray.from_arrays(offsets, items)
+
+
+def gather_sets(items: pa.Array, owners: Integers, count: int) -> pa.Array:
+    """Like `gather`, from items in any order, to lists that are sorted and have no repeats."""
+    ids, distinct = intern(items)
+    order = np.asarray(pc.sort_indices(distinct)).astype(np.int64)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    pairs = np.sort(owners.astype(np.int64) << 32 | places[ids])
+    pairs = pairs[changes(pairs)]
+    return gather(distinct.take(order[pairs & 0xFFFF_FFFF]), pairs >> 32, count)
+
+
+def changes(values: Any) -> Mask:
+    """Where a value differs from the one before it. The first one does."""
+    differs = np.ones(len(values), bool)
+    if isinstance(values, np.ndarray):
+        differs[1:] = values[1:] != values[:-1]
+    elif len(values) > 1:
+        differs[1:] = pc.not_equal(values[1:], values[:-1])
+    return differs
+
+
+def join_lines(lines: pa.Array, between: str = "\n") -> bytes:
+    whole = pa.ListArray.from_arrays([0, len(lines)], lines)
+    return bytes(pc.binary_join(whole, between)[0].as_buffer())
+
+
+def blank(kind: pa.DataType, count: int) -> pa.Array:
+    """A column of empty texts, lists or maps."""
+    offsets = pa.py_buffer(np.zeros(count + 1, np.int32))
+    if kind == pa.string():
+        return pa.Array.from_buffers(kind, count, [None, offsets, pa.py_buffer(b"")])
+    return pa.Array.from_buffers(kind, count, [None, offsets], children=[pa.array([], kind).values])

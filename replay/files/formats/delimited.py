@@ -1,0 +1,237 @@
+"""CSV, TSV and the like.
+
+Arrow's parser is quick but lenient: a stray quote makes it swallow rows. So it is given only
+well-formed records of one line, and any other line goes through Python's strict `csv` module.
+"""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from tagstream.posts.errors import InputError
+from tagstream.posts.post import MAX_LINE_BYTES
+from tagstream.replay.fields import names
+from tagstream.replay.files.lines import Lines, Text
+from tagstream.replay.files.options import ReadOptions
+from tagstream.replay.files.rows import Rows, Table
+
+_DELIMITERS = ",\t;|"
+_TITLE_LINES = 50
+_WIDEST = 1_000
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    delimiter: str
+    line: int
+    """Its line number; 0 if the names were given, not read."""
+
+
+def table(text: Text, options: ReadOptions) -> Table:
+    header = find_header(text, options)
+    found = options.fields.locate(header.names)
+    if options.fields.topics_field is None:  # in a table, these are more likely a kind of tag
+        found.pop("topics", None)
+    kinds = {",": "CSV", "\t": "TSV"}
+    description = kinds.get(header.delimiter, f"CSV split at {header.delimiter!r}")
+    return Table(
+        description + (f" from line {header.line}" if header.line > 1 else ""),
+        lambda: parse(text, header, found),
+        options.fields,
+        {field: header.names[position] for field, position in found.items()},
+    )
+
+
+def find_header(text: Text, options: ReadOptions) -> Header:
+    """The first line that, split at some delimiter, names a user, tags and a time."""
+    lines = text.head.split("\n")[:_TITLE_LINES]
+    candidates = [
+        Header(cells, delimiter, number)
+        for number, line in enumerate(lines, 1)
+        for delimiter in options.delimiter or _DELIMITERS
+        if (cells := _cells(line, delimiter))
+    ]
+    if not candidates:
+        raise InputError("it does not start with a header")
+    if options.columns:
+        fitting = min(candidates, key=lambda c: abs(len(c.names) - len(options.columns or ())))
+        return Header(list(options.columns), fitting.delimiter, 0)
+    chosen = options.fields.chosen
+    scores = []
+    for header in candidates:
+        found = names.locate(header.names, chosen)
+        with suppress(InputError):
+            names.check_found(found, header.names, chosen)
+            return header
+        scores.append((len(found), sum(map(bool, header.names))))
+    best = candidates[scores.index(max(scores))]
+    try:
+        options.fields.locate(best.names)
+    except InputError as error:
+        hint = "" if max(scores)[0] else "; if there is no header, give --columns"
+        raise InputError(f"{error}{hint}") from None
+    return best
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    with suppress(csv.Error):
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def parse(text: Text, header: Header, wanted: dict[str, int]) -> Iterator[Rows]:
+    """The wanted columns of the rows below the header, as text."""
+    if len(header.names) > _WIDEST:
+        raise InputError(f"it has more than the limit of {_WIDEST:,} columns")
+    parser = _Parser(header, wanted)
+    blocks = text.blocks()
+    lines = next(blocks, None)
+    lines = None if lines is None else lines.tail(header.line)
+    while lines is not None:
+        following = next(blocks, None)
+        rows, used = parser.parse(lines, final=following is None)
+        yield _tidy(rows)
+        if following is not None and used < len(lines):  # a quoted field runs on
+            rest = lines.tail(used)
+            following = replace(
+                rest,
+                data=rest.data + following.data,
+                rejections=rest.rejections + following.rejections,
+            )
+        lines = following
+
+
+def _tidy(rows: Rows) -> Rows:
+    """Drop rows of empty cells, and the spaces that line up columns."""
+    for name in rows.columns.keys() & {"user", "resource", "time"}:
+        rows[name] = pc.ascii_trim_whitespace(rows[name])
+    lengths = (np.asarray(pc.binary_length(column)) for column in rows.columns.values())
+    rows.keep(sum(lengths, np.zeros(len(rows), np.int32)) > 0)
+    return rows
+
+
+class _RunsOn(Exception):
+    """A record continues in the next block."""
+
+
+class _Parser:
+    def __init__(self, header: Header, wanted: dict[str, int]) -> None:
+        self.delimiter = header.delimiter
+        self.wanted = wanted
+        self.width = len(header.names)
+        self.named = max(position for position, name in enumerate(header.names) if name) + 1
+        mark = f"\\x{ord(header.delimiter):02x}"
+        cell = rf'(?:"(?:[^"\n]|"")*"|(?: *[^ "{mark}\r\n][^{mark}\r\n]*| *))'
+        self.record = rf"{cell}(?:{mark}{cell}){{{self.width - 1}}}\r?\n"
+
+    def parse(self, lines: Lines, final: bool) -> tuple[Rows, int]:
+        """The rows, and how many of the lines they take up."""
+        if b'"' not in lines.data or self._all_regular(lines):
+            with suppress(pa.ArrowInvalid):
+                columns = self._columns(lines.data)
+                if all(len(column) == len(lines) for column in columns.values()):
+                    return lines.holding(columns, np.arange(len(lines))), len(lines)
+        return self._line_by_line(lines, final)
+
+    def _all_regular(self, lines: Lines) -> bool:
+        whole = pa.array([lines.data], pa.binary())
+        return bool(pc.match_substring_regex(whole, f"^(?:{self.record})*$").true_count)
+
+    def _columns(self, data: bytes | pa.Buffer) -> dict[str, pa.Array]:
+        if not len(data):
+            return {field: pa.array([], pa.string()) for field in self.wanted}
+        used = {str(position): pa.string() for position in self.wanted.values()}
+        parsed = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=[*map(str, range(self.width))],
+                block_size=len(data) + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=used, include_columns=[*used], check_utf8=False
+            ),
+        )
+        return {field: parsed[str(at)].combine_chunks() for field, at in self.wanted.items()}
+
+    def _line_by_line(self, lines: Lines, final: bool) -> tuple[Rows, int]:
+        regular = np.array(pc.match_substring_regex(lines.array, f"^{self.record}$"))
+        starts, records, faults, sources = [], [], [], {}
+        end, used = 0, len(lines)
+        for index in np.flatnonzero(~regular).tolist():
+            if index < end:
+                continue
+            try:
+                cells, end = self._record_at(lines, index, final)
+            except _RunsOn:
+                regular[index:], used = False, index
+                break
+            except InputError as error:
+                faults.append((index, error))
+                continue
+            regular[index:end] = False
+            sources[lines.first + index] = lines.text(index, end)
+            if any(map(str.strip, cells)):
+                starts.append(index)
+                records.append(cells)
+
+        columns = self._columns(lines.only(regular))
+        for field, position in self.wanted.items():
+            odd = pa.array([cells[position] for cells in records], pa.string())
+            columns[field] = pa.concat_arrays([columns[field], odd])
+        rows = lines.holding(columns, np.append(np.flatnonzero(regular), starts).astype(int))
+        one_line = rows.source
+        rows.source = lambda number: sources.get(number) or one_line(number)
+        rows.rejections = [r for r in rows.rejections if r.number < lines.first + used]
+        for index, fault in faults:
+            rows.note(lines.first + index, "malformed row", str(fault))
+        return rows, used
+
+    def _record_at(self, lines: Lines, start: int, final: bool) -> tuple[list[str], int]:
+        """The cells of the record that starts on a line, and the line after it."""
+
+        def following() -> Iterator[str]:
+            for index in range(start, len(lines)):
+                if lines.offsets[index] - lines.offsets[start] > MAX_LINE_BYTES:
+                    return
+                yield lines.raw(index).decode()
+            if not final:
+                raise _RunsOn
+
+        def is_whole(index: int) -> bool:
+            return lines.text(index).count(self.delimiter) == self.width - 1
+
+        reader = csv.reader(
+            following(), delimiter=self.delimiter, skipinitialspace=True, strict=True
+        )
+        try:
+            cells = next(reader)
+            end = start + reader.line_num
+            if end > start + 1 and all(map(is_whole, range(start, end))):
+                raise csv.Error("two stray quotes enclose whole rows")
+            return self._fitted(cells), end
+        except (csv.Error, InputError) as error:
+            if self.delimiter == "\t" and is_whole(start):  # many TSV files have no quoting
+                return lines.text(start).split("\t"), start + 1
+            if isinstance(error, InputError):
+                raise
+            raise InputError("it has a stray quote or line break") from None
+
+    def _fitted(self, cells: list[str]) -> list[str]:
+        filled = any(map(str.strip, cells))
+        if filled and (len(cells) < self.named or any(map(str.strip, cells[self.width :]))):
+            raise InputError(f"it has {len(cells)} fields where {self.named} are expected")
+        return cells + [""] * (self.width - len(cells))

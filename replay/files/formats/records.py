@@ -1,0 +1,125 @@
+"""JSON: a record a line, or an array of records."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from tagstream.posts.errors import InputError
+from tagstream.posts.post import MAX_LINE_BYTES
+from tagstream.replay.fields import Fields
+from tagstream.replay.fields.mapping import parse_record
+from tagstream.replay.fields.names import NONE
+from tagstream.replay.files.arrays import parallel
+from tagstream.replay.files.formats.layout import Layout
+from tagstream.replay.files.formats.splitting import lines_of
+from tagstream.replay.files.lines import BLOCK_BYTES, Text
+from tagstream.replay.files.options import ReadOptions
+from tagstream.replay.files.rows import Rows, Table
+
+_SAMPLE = 200
+_BETWEEN = re.compile(r"[\s,]*")
+
+
+def json_lines(text: Text, options: ReadOptions) -> Table:
+    return _table("JSON Lines", lambda: lines_of(text), options.fields, "line")
+
+
+def json_array(text: Text, options: ReadOptions) -> Table:
+    return _table("JSON", lambda: _elements(text), options.fields, "record")
+
+
+def is_pinboard(text: Text) -> bool:
+    with suppress(InputError, StopIteration, IndexError):
+        first = parse_record(next(_elements(text))["line"][0].as_py())
+        return {"href", "description", "time", "tags"} <= first.keys() and "user" not in first
+    return False
+
+
+def pinboard(text: Text, options: ReadOptions) -> Table:
+    fields = replace(
+        options.fields,
+        user_field=options.fields.user_field or NONE,
+        text_field=options.fields.text_field or "description",
+        tag_separator=options.fields.tag_separator or " ",
+    )
+    return _table("a Pinboard export of one user", lambda: _elements(text), fields, "record")
+
+
+def _table(name: str, lines: Callable[[], Iterator[Rows]], fields: Fields, word: str) -> Table:
+    layout = Layout.of(_sample(lines(), word), fields)
+    return Table(name, lambda: parallel(layout.parse, lines()), fields, layout.names, word)
+
+
+def _sample(blocks: Iterator[Rows], word: str) -> list[dict[str, object]]:
+    """Records from all over the first block that has any."""
+    faults = []
+    for rows in islice(blocks, 3):
+        records = []
+        step = len(rows) // _SAMPLE + 1
+        for number, line in zip(
+            rows.numbers[::step], rows["line"][::step].to_pylist(), strict=True
+        ):
+            try:
+                records.append(parse_record(line))
+            except InputError as error:
+                rows.note(number, "", str(error))
+        if records:
+            return records
+        faults += rows.rejections
+    if not faults:
+        raise InputError("it holds no posts")
+    raise InputError(f"it has no readable record: at {word} {min(faults)[0]}, {min(faults)[2]}")
+
+
+def _elements(text: Text) -> Iterator[Rows]:
+    """The values of a JSON array, or of several in a row, each as a line. Only a block is held."""
+    find_end = json.JSONDecoder(parse_int=str, strict=False).raw_decode
+    decode = codecs.getincrementaldecoder("utf-8")().decode
+    pieces = text.pieces(BLOCK_BYTES)
+    buffer, count, in_array, final = "", 0, False, False
+    while not final:
+        piece = next(pieces, b"")
+        final = not piece
+        try:
+            buffer += decode(piece, final)
+        except UnicodeDecodeError:
+            raise InputError(f"it is not {text.encoding} text: check --encoding") from None
+        values: list[str] = []
+        position = 0
+        while (position := _skip(buffer, position)) < len(buffer):
+            if buffer[position] == "[]"[in_array]:
+                in_array, position = not in_array, position + 1
+                continue
+            try:
+                end = find_end(buffer, position)[1]
+            except (ValueError, RecursionError) as error:
+                if not final and len(buffer) - position <= MAX_LINE_BYTES:
+                    break
+                raise InputError(
+                    f"record {count + len(values) + 1} is not JSON, or is longer than the limit "
+                    f"of {MAX_LINE_BYTES:,} bytes: {getattr(error, 'msg', 'it is nested too deep')}"
+                ) from None
+            values.append(buffer[position:end].replace("\n", " ").replace("\r", " "))
+            position = end
+        buffer = buffer[position:]
+        yield _numbered(values, count + 1)
+        count += len(values)
+    if in_array:
+        raise InputError(f"it is cut short: the array does not end after record {count}")
+
+
+def _skip(buffer: str, position: int) -> int:
+    between = _BETWEEN.match(buffer, position)
+    return between.end() if between else position
+
+
+def _numbered(values: list[str], first: int) -> Rows:
+    columns = {"line": pa.array(values, pa.string())}
+    return Rows(columns, np.arange(len(values)) + first, lambda number: values[number - first])

@@ -1,0 +1,87 @@
+"""Putting posts in stream order: first by time, at any size, then within each tie."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagstream.replay.files.arrays import Integers, changes, ranks
+from tagstream.replay.files.database import database
+from tagstream.replay.files.spool import Spool
+
+SORT_IN_MEMORY = 160_000_000
+"""Bytes. Up to here, sorting in place is quicker and smaller than starting DuckDB."""
+
+CHUNK = 1 << 16
+
+
+def by_time(spool: Spool) -> Iterator[pa.RecordBatch]:
+    """The rows in order of time, and in any order within a tie."""
+    if spool.in_time_order:
+        yield from spool
+    elif spool.bytes <= SORT_IN_MEMORY:
+        yield from _sorted_in_memory(list(spool))
+    else:
+        yield from query(spool, "SELECT * FROM posts ORDER BY time")
+
+
+def query(spool: Spool, sql: str) -> Iterator[pa.RecordBatch]:
+    """The result of a query on the spool, with the types that the spool has."""
+    with database(spool.schema, spool) as connection:
+        for batch in connection.sql(sql).to_arrow_reader(CHUNK):
+            types = dict(zip(spool.schema.names, spool.schema.types, strict=True))
+            yield batch.cast(pa.schema({f.name: types.get(f.name, f.type) for f in batch.schema}))
+
+
+def _sorted_in_memory(blocks: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Taking from one block at a time saves a second copy of everything."""
+    order = np.argsort(np.concatenate([block["time"] for block in blocks]))
+    starts = np.cumsum([0, *map(len, blocks)])
+    for start in range(0, len(order), CHUNK):
+        wanted = np.sort(order[start : start + CHUNK])
+        shares = np.split(wanted, np.searchsorted(wanted, starts[1:-1]))
+        chunk = pa.concat_batches(
+            [b.take(share - first) for b, share, first in zip(blocks, shares, starts, strict=False)]
+        )
+        yield chunk.take(np.argsort(np.asarray(chunk["time"])))
+
+
+def whole_ties(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Cut rows in time order anew, so that no tie is split."""
+    held: list[pa.RecordBatch] = []
+    for chunk in filter(len, chunks):
+        times = np.asarray(chunk["time"])
+        last_tie = int(np.searchsorted(times, times[-1]))
+        if last_tie or (held and held[-1]["time"][-1].as_py() < times[0]):
+            yield pa.concat_batches([*held, chunk[:last_tie]])
+            held = []
+        held.append(chunk[last_tie:])
+    if held:
+        yield pa.concat_batches(held)
+
+
+def break_ties(posts: pa.RecordBatch) -> pa.RecordBatch:
+    """Order posts that share a time by user, resource, tags, and then whatever else they have."""
+    starts = changes(np.asarray(posts["time"]))
+    if starts.all():
+        return posts
+    order = np.arange(len(posts))
+    tied = _in_runs(starts)
+    keys = posts.select([n for n in ("time", "user", "resource") if n in posts.schema.names])
+    keys = keys.take(tied)
+    by_keys = np.asarray(pc.sort_indices(keys, [(n, "ascending") for n in keys.schema.names]))
+    order[tied] = tied[by_keys]
+
+    starts = np.logical_or.reduce([changes(column) for column in keys.take(by_keys).columns])
+    if len(twins := _in_runs(starts)):
+        places = tied[twins]
+        rest = posts.drop_columns(keys.schema.names).take(order[places])
+        by_rest = np.lexsort([*map(ranks, reversed(rest.columns)), np.cumsum(starts)[twins]])
+        order[places] = order[places][by_rest]
+    return posts if (order[:-1] < order[1:]).all() else posts.take(order)
+
+
+def _in_runs(starts: np.ndarray) -> Integers:
+    """The positions in runs of two or more, given where each run starts."""
+    return np.flatnonzero(~(starts & np.append(starts[1:], True)))

@@ -1,0 +1,72 @@
+"""Batches kept for reading again: in memory while they are few, then in a temporary file."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from tagstream.posts.batch import EXTRAS, SCHEMA
+from tagstream.posts.errors import TagstreamError
+from tagstream.replay.files.arrays import blank
+
+_IN_MEMORY = 1 << 23
+_ORDER = [*SCHEMA.names, *EXTRAS]
+
+
+class Spool:
+    """Posts, or rows of one tag each. A column that only some batches have is empty in the rest."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
+        self.rows = 0
+        self.bytes = 0
+        self.first_time = np.inf
+        self.last_time = -np.inf
+        self.in_time_order = True
+        self._types: dict[str, pa.DataType] = {}
+        self._parts: list[tuple[int, int, pa.Schema]] = []
+        self._lock = threading.Lock()
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="tagstream-")  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
+        for batch in batches:
+            if len(batch):
+                self._add(batch)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema({name: self._types[name] for name in _ORDER if name in self._types})
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        schema = self.schema
+        for start, size, own_schema in self._parts:
+            with self._lock:
+                self._file.seek(start)
+                data = self._file.read(size)
+            yield widen(pa.ipc.read_record_batch(pa.py_buffer(data), own_schema), schema)
+
+    def _add(self, batch: pa.RecordBatch) -> None:
+        times = np.asarray(batch["time"])
+        self.in_time_order &= bool(self.last_time <= times[0] and (times[:-1] <= times[1:]).all())
+        self.first_time = min(self.first_time, float(times.min()))
+        self.last_time = max(self.last_time, float(times.max()))
+        self._types.update(zip(batch.schema.names, batch.schema.types, strict=True))
+        data = batch.serialize()
+        try:
+            self._file.write(data)
+        except OSError as error:
+            raise TagstreamError(
+                f"cannot write to {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+        self._parts.append((self.bytes, len(data), batch.schema))
+        self.bytes += len(data)
+        self.rows += len(batch)
+
+
+def widen(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The batch with exactly the columns of `schema`. Those that it lacks are empty."""
+    present = batch.schema.names
+    columns = [batch[f.name] if f.name in present else blank(f.type, len(batch)) for f in schema]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
