@@ -7,7 +7,7 @@ consumer or a long sleep delays some posts and shifts none of those after them.
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,23 +77,27 @@ class Paced(Source):
         self._describe()
 
     def batches(self) -> Iterator[Batch]:
+        if self.pace.flat_out:
+            yield from self._unscheduled()
+            return
         state_gap_cap(self.pace)
-        return on_schedule(self.unscheduled(), self.pace)
+        schedule = Schedule(self.pace)
+        for batch in self._unscheduled():
+            if not len(batch):
+                yield batch
+                continue
+            planned = schedule.plan(batch.times)
+            ready = batch.replace(planned=planned)
+            for due, now in schedule.wait(planned):
+                count = due.stop - due.start
+                yield ready[due].replace(sent=np.full(count, now)) if count else EMPTY
 
-    def unscheduled(self) -> Iterator[Batch]:
-        """The same posts with the same times, without waiting for any."""
-        if self.pace.loop:
-            batches = timeline.looped(self.source, self.skip, self._first_date)
-        else:
-            batches = timeline.once(self.source, self.skip, self._first_date)
-        for batch in batches:
+    def _unscheduled(self) -> Iterator[Batch]:
+        lay_out = timeline.looped if self.pace.loop else timeline.once
+        for batch in lay_out(self.source, self.skip, self.now if self.pace.shift_to_now else None):
             self._describe()
             yield batch
         self._describe()
-
-    @property
-    def _first_date(self) -> float | None:
-        return self.now if self.pace.shift_to_now else None
 
     def _describe(self) -> None:
         """Copy what the source says of itself, which it may learn only as it is read."""
@@ -109,53 +113,44 @@ def state_gap_cap(pace: Pace) -> None:
         log.info(f"Replaying at {pace.speed:g}× event time; idle gaps are capped at {cap}.")
 
 
-def on_schedule(batches: Iterable[Batch], pace: Pace) -> Iterator[Batch]:
-    """Yield whatever is due, with its `planned` and `sent` times, and heartbeats in between."""
-    if pace.flat_out:
-        yield from batches
-        return
-    schedule = _Schedule(pace)
-    started = unix_start = None
-    for batch in batches:
-        if not len(batch):
-            yield batch
-            continue
-        due = schedule.extend(batch.times)
-        if started is None or unix_start is None:
-            started, unix_start = time.perf_counter(), time.time()
-        batch = batch.replace(planned=unix_start + due)
-        done = 0
-        while done < len(due):
-            wait = due[done] - (time.perf_counter() - started)
-            if wait > 0:
-                time.sleep(min(wait, HEARTBEAT))
-            elapsed = time.perf_counter() - started
-            ready = int(due.searchsorted(elapsed, "right"))
-            if ready > done:
-                yield batch[done:ready].replace(sent=np.full(ready - done, unix_start + elapsed))
-                done = ready
-            else:
-                yield EMPTY
-
-
-class _Schedule:
-    """Gives each post its due time, in seconds from the start."""
+class Schedule:
+    """The planned times of a stream's posts. Its clock starts when the first are planned."""
 
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
+        self._epoch = time.time() - time.perf_counter()  # setting the clock moves no post
+        self._start: float | None = None
         self._posts = 0
-        self._due = 0.0
+        self._elapsed = 0.0
         self._latest: float | None = None
 
-    def extend(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+    def now(self) -> float:
+        return self._epoch + time.perf_counter()
+
+    def plan(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The Unix time at which each of the next posts is due, given their event times."""
         pace = self._pace
+        if self._start is None:
+            self._start = self.now()
         if pace.rate is not None:
             self._posts += len(times)
-            return np.arange(self._posts - len(times), self._posts, dtype=np.float64) / pace.rate
+            return self._start + np.arange(self._posts - len(times), self._posts) / pace.rate
+        if pace.speed is None:
+            return np.full(len(times), self.now())
         # Only time beyond the latest so far is waited for, so disorder adds no waiting.
         before = times[0] if self._latest is None else self._latest
         latest = np.maximum.accumulate(np.append(before, times))
-        gaps = np.minimum(np.diff(latest) / (pace.speed or math.inf), pace.max_gap)
-        due: NDArray[np.float64] = self._due + np.cumsum(gaps)
-        self._due, self._latest = due[-1], latest[-1]
-        return due
+        elapsed = self._elapsed + np.cumsum(np.minimum(np.diff(latest) / pace.speed, pace.max_gap))
+        self._elapsed, self._latest = elapsed[-1], latest[-1]
+        return np.asarray(self._start + elapsed)
+
+    def wait(self, planned: NDArray[np.float64]) -> Iterator[tuple[slice, float]]:
+        """Each run of posts as it falls due, with the time. Idle, an empty one now and then."""
+        done = 0
+        while done < len(planned):
+            if (early := planned[done] - self.now()) > 0:
+                time.sleep(min(early, HEARTBEAT))
+            now = self.now()
+            ready = int(planned.searchsorted(now, "right"))
+            yield slice(done, ready), now
+            done = ready

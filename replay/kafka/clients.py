@@ -1,0 +1,96 @@
+"""kafka-python's clients with safe defaults, and its errors as one line."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError, KafkaTimeoutError
+
+from tagstream.posts.errors import TagstreamError
+from tagstream.replay.kafka.settings import Cluster
+
+_EVERY_CLIENT = {
+    "client_id": "tagstream",
+    "bootstrap_timeout_ms": 5_000,
+    "request_timeout_ms": 15_000,
+    "reconnect_backoff_max_ms": 500,
+    "metrics_enabled": False,
+    "allow_auto_create_topics": False,
+}
+_PRODUCER = {
+    "enable_idempotence": True,
+    "batch_size": 512 << 10,
+    "linger_ms": 0,  # records gather by themselves while the batch before them is on its way
+    "delivery_timeout_ms": 2**31 - 1,  # an expired send would leave a gap; `Outbox` keeps the time
+}
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": 100,
+    "fetch_max_bytes": 16 << 20,
+}
+
+# At DEBUG, the admin client logs its whole configuration, passwords included.
+logging.getLogger("kafka.admin.client").setLevel(logging.INFO)
+
+
+def admin(cluster: Cluster) -> KafkaAdminClient:
+    return _connect(KafkaAdminClient, cluster, {})
+
+
+def producer(cluster: Cluster) -> KafkaProducer:
+    return _connect(KafkaProducer, cluster, _PRODUCER | {"max_block_ms": cluster.patience * 1000})
+
+
+def consumer(cluster: Cluster) -> KafkaConsumer:
+    """One that joins no group, commits nothing and never moves to another offset by itself."""
+    return _connect(KafkaConsumer, cluster, _CONSUMER)
+
+
+@contextmanager
+def explained(cluster: Cluster, doing: str) -> Iterator[None]:
+    """Turn the client's errors into one that says what could not be done."""
+    try:
+        yield
+    except KafkaError as error:
+        raise failure(cluster, doing, error) from None
+
+
+def failure(cluster: Cluster, doing: str, cause: object) -> TagstreamError:
+    text = " ".join(str(cause).partition(": Request '")[0].split())
+    return TagstreamError(f"cannot {doing} Kafka at {cluster.address}: {text}")
+
+
+def _connect(client: Any, cluster: Cluster, defaults: dict[str, Any]) -> Any:
+    given = {**_EVERY_CLIENT, **defaults, **cluster.settings}
+    settings = {name: value for name, value in given.items() if name in client.DEFAULT_CONFIG}
+    servers = [server.strip() for server in cluster.address.split(",")]
+    with _connection_failures() as causes:
+        try:
+            return client(bootstrap_servers=servers, **settings)
+        except KafkaTimeoutError:
+            raise failure(cluster, "reach", causes[0] if causes else "no answer") from None
+        except (KafkaError, ValueError, RuntimeError, ssl.SSLError) as error:
+            raise failure(cluster, "connect to", error) from None
+
+
+@contextmanager
+def _connection_failures() -> Iterator[list[object]]:
+    """Collects why connections failed. The client only logs that, and then reports a timeout."""
+    causes: list[object] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.msg == "Connection failed: %s":
+            causes.append(record.getMessage().split("Error: ", 1)[-1])
+        return True
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(note)
+    try:
+        yield causes
+    finally:
+        logger.removeFilter(note)

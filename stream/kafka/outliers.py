@@ -1,0 +1,51 @@
+"""Finding posts dated so far ahead that believing them would make those after them late."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+WITNESSES = 8
+"""How many later posts of its partition decide whether a leap in time is believed."""
+
+LEAP = 60.0
+"""Seconds. A smaller step forward, or one within the allowance for lateness, is always believed."""
+
+CLOCK_SKEW = 300.0
+"""Seconds by which a post's time may be later than the moment at which it was written."""
+
+
+def after_their_writing(
+    times: NDArray[np.float64], written_ms: NDArray[np.int64], now: float
+) -> NDArray[np.bool_]:
+    """Which posts are dated after their own records, or after the present."""
+    written = np.where(written_ms > 0, np.minimum(written_ms / 1000, now), now)
+    return times > written + CLOCK_SKEW
+
+
+def false_leaps(
+    times: NDArray[np.float64], latest: float, lateness: float, final: bool
+) -> tuple[list[int], int]:
+    """The positions of the posts that leap ahead alone, and how many posts could be judged.
+
+    A leap is false if more of the next posts go on from before it than from after it. `latest` is
+    the latest time believed so far. Unless `final`, a leap waits for all of its witnesses.
+    """
+    leap = max(LEAP, lateness)
+    if times.max(initial=-np.inf) <= latest + leap:
+        return [], len(times)
+    padded = np.concatenate((times, np.full(WITNESSES, -np.inf)))
+    lowest_after = np.minimum.reduce([padded[n:][: len(times)] for n in range(1, WITNESSES + 1)])
+    false: list[int] = []
+    believed_to = 0
+    for position in np.flatnonzero(lowest_after < times - leap).tolist():
+        latest = times[believed_to:position].max(initial=latest)
+        believed_to = position
+        if times[position] <= latest + leap:
+            continue
+        witnesses = times[position + 1 : position + 1 + WITNESSES]
+        if len(witnesses) < WITNESSES and not final:
+            return false, position
+        following = witnesses >= times[position] - leap
+        if (~following & (witnesses >= latest - lateness)).sum() > following.sum():
+            false.append(position)
+            believed_to += 1
+    return false, len(times)

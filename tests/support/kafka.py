@@ -1,0 +1,98 @@
+"""One real broker for the whole session, and posts to send through it."""
+
+import os
+import random
+import secrets
+import subprocess
+import time
+
+import pytest
+
+from tagstream.posts.batch import Batch, batched
+from tagstream.posts.post import Post
+from tagstream.posts.source import Source
+from tests.support.programs import need
+
+
+class Listed(Source):
+    """The given posts, with a role for each if `roles` is given."""
+
+    def __init__(self, posts, size=1_000, roles=None, **description):
+        self.posts, self.size, self.roles, self.total = list(posts), size, roles, len(posts)
+        vars(self).update(description)
+
+    def batches(self):
+        for number, batch in enumerate(batched(self.posts, self.size)):
+            roles = self.roles and self.roles[number * self.size :][: self.size]
+            yield batch.replace(role=roles) if roles else batch
+
+
+def some_posts(count, seed=0, users=20):
+    """Posts from 2005 in stream order, with ties, each on a resource of its own."""
+    rng = random.Random(seed)
+    return sorted(
+        (
+            Post(
+                f"u{rng.randrange(users)}",
+                f"r{number}",
+                1_120_000_000.0 + rng.randrange(count),
+                tuple(sorted(rng.sample("abcdefgh", rng.randint(1, 3)))),
+            )
+            for number in range(count)
+        ),
+        key=lambda post: (post.time, post.user, post.resource),
+    )
+
+
+def everything(source):
+    return Batch.concat(list(source.batches()))
+
+
+def take(batches, count):
+    """At least `count` posts from a stream that need not end."""
+    posts, deadline = [], time.monotonic() + 60
+    while len(posts) < count:
+        assert time.monotonic() < deadline, f"only {len(posts)} posts came"
+        posts += next(batches)
+    return posts
+
+
+def kcat(cluster, *args, stdin=b""):
+    command = [need("kcat"), "-b", cluster.address, *map(str, args)]
+    return subprocess.run(command, input=stdin, capture_output=True, check=True, timeout=60).stdout
+
+
+def is_running(pid):
+    state = subprocess.run([need("ps"), "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
+
+
+def local_broker(**options):
+    """A broker that is not started yet. Skips the test if there can be none."""
+    from tagstream.replay.kafka.broker import LocalBroker
+
+    need("java")
+    if "KAFKA_HOME" not in os.environ:
+        need("mvn")
+    return LocalBroker(**options)
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """Shared by all tests, so leave it running. It applies retention at once, not in minutes."""
+    prompt = {"log.retention.check.interval.ms": 200, "log.initial.task.delay.ms": 0}
+    with local_broker(properties=prompt) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(broker):
+    from tagstream.replay.kafka.settings import Cluster
+
+    return Cluster(broker.address)
+
+
+@pytest.fixture
+def topic():
+    """A name that no topic has yet."""
+    return f"test-{secrets.token_hex(6)}"
