@@ -1,9 +1,9 @@
 """What every supplier of posts has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tagstream.posts.batch import Batch
+from tagstream.posts.batch import BATCH_SIZE, Batch, batched
 from tagstream.posts.post import Post
 
 
@@ -35,3 +35,13 @@ class Source(ABC):
     def __iter__(self) -> Iterator[Post]:
         for batch in self.batches():
             yield from batch
+
+
+class Arrivals(Source):
+    """Posts in the order given, whatever their times, in batches of `size`."""
+
+    def __init__(self, posts: Sequence[Post], size: int = BATCH_SIZE) -> None:
+        self.posts, self.size, self.total = posts, size, len(posts)
+
+    def batches(self) -> Iterator[Batch]:
+        return batched(self.posts, self.size)

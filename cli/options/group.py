@@ -31,7 +31,7 @@ def option_group(name: str, build: Callable[..., Any], *options: Decorator) -> D
     return decorate
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType[Any]):
     """An option's type, from a function that raises `InputError` on text it cannot take."""
 
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:

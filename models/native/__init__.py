@@ -1,0 +1,35 @@
+"""Classes whose methods Numba compiles, over memory that grows in place.
+
+A subclass of `Struct` declares fields by annotation and behaviour as ordinary methods. Zeroed
+memory is always a valid, empty value, so there are no constructors. `State` gives a struct its
+memory, and an `entry` function is the way in from Python.
+
+Numba's own classes do not serve here: a jitclass cannot be cached on disk, and a structref counts
+references at every access and cannot be stored by value in an array.
+
+In compiled code, methods take positional arguments only, and a struct is a reference. A reference
+to an item of a `Vec` is valid until that `Vec` next grows.
+"""
+
+from tagstream.models.native.compiler import compiled, entry, fastmath
+from tagstream.models.native.layout import Byte, Float32, Int32, Ref, Scratch, Struct, UInt64
+from tagstream.models.native.memory import erase, nanoseconds
+from tagstream.models.native.state import State
+from tagstream.models.native.vec import Vec
+
+__all__ = [
+    "Byte",
+    "Float32",
+    "Int32",
+    "Ref",
+    "Scratch",
+    "State",
+    "Struct",
+    "UInt64",
+    "Vec",
+    "compiled",
+    "entry",
+    "erase",
+    "fastmath",
+    "nanoseconds",
+]

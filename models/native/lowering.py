@@ -1,0 +1,117 @@
+"""Teaches Numba a struct's fields, properties and methods."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, imputils
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
+
+from tagstream.models.native.compiler import dispatcher
+from tagstream.models.native.layout import StructType, VecType, widened
+
+POINTER = cgutils.voidptr_t
+INT64 = ir.IntType(64)
+
+register_model(StructType)(models.OpaqueModel)
+register_model(VecType)(models.OpaqueModel)
+
+
+@unbox(StructType)  # type: ignore[untyped-decorator]
+def _unbox_state(kind: StructType, state: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(state, "address")
+    pointer = c.pyapi.long_as_voidptr(address)
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+def load(context: Any, builder: Any, kind: Any, pointer: Any) -> Any:
+    """The value of type `kind` at `pointer`. A struct's value is the pointer itself."""
+    if isinstance(kind, StructType):
+        return pointer
+    typed = builder.bitcast(pointer, context.get_data_type(kind).as_pointer())
+    return context.cast(builder, context.unpack_value(builder, kind, typed), kind, widened(kind))
+
+
+def store(context: Any, builder: Any, kind: Any, pointer: Any, value: Any, given: Any) -> None:
+    """Write `value`, which has the type `given`, as a `kind` at `pointer`."""
+    typed = builder.bitcast(pointer, context.get_data_type(kind).as_pointer())
+    context.pack_value(builder, kind, context.cast(builder, value, given, kind), typed)
+
+
+def field_pointer(builder: Any, kind: StructType, struct: Any, name: str) -> Any:
+    return builder.gep(struct, [INT64(kind.offset(name))], inbounds=True)
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):  # type: ignore[misc]
+    key = StructType
+
+    def generic_resolve(self, kind: StructType, name: str) -> Any:
+        if name in kind.fields:
+            return widened(kind.fields[name].type)
+        member = getattr(kind.cls, name, None)
+        if isinstance(member, property):
+            return _compile(member.fget, (kind,)).signature.return_type
+        if inspect.isfunction(member):
+            return types.BoundFunction(_method_template(kind, member), kind)
+        return None
+
+
+@cache
+def _method_template(kind: StructType, method: Any) -> type:
+    class Method(AbstractTemplate):  # type: ignore[misc]
+        key = _method_key(method)
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            if keywords:
+                raise TypeError(f"{method.__qualname__} takes positional arguments only")
+            signature = _compile(method, (kind, *arguments)).signature
+            return signature.replace(pysig=inspect.signature(method)).as_method()
+
+    return Method
+
+
+@cache
+def _method_key(method: Any) -> Any:
+    key = (StructType, method)
+
+    @imputils.lower_builtin(key, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(context, builder, _compile(method, signature.args), values)
+
+    return key
+
+
+def _compile(method: Any, arguments: tuple[Any, ...]) -> Any:
+    plain = tuple(map(types.unliteral, arguments))
+    dispatcher(method).compile(plain)
+    return dispatcher(method).overloads[plain]
+
+
+def _call(context: Any, builder: Any, function: Any, values: Any) -> Any:
+    context.add_linking_libs([function.library])
+    return context.call_internal(builder, function.fndesc, function.signature, values)
+
+
+@imputils.lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
+def _get(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -> Any:
+    if name not in kind.fields:
+        return _call(context, builder, _compile(getattr(kind.cls, name).fget, (kind,)), [struct])
+    pointer = field_pointer(builder, kind, struct, name)
+    if kind.fields[name].is_ref:
+        return builder.load(builder.bitcast(pointer, POINTER.as_pointer()))
+    return load(context, builder, kind.fields[name].type, pointer)
+
+
+@imputils.lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
+def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    kind, given = signature.args
+    field = kind.fields[name]
+    if isinstance(field.type, StructType) and not field.is_ref:
+        raise TypeError(f"{kind.cls.__name__}.{name} is a struct: set its fields instead")
+    pointer = field_pointer(builder, kind, values[0], name)
+    store(context, builder, field.type, pointer, values[1], given)

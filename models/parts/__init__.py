@@ -1,0 +1,1 @@
+"""The compiled parts that recommenders are made of."""

@@ -1,0 +1,85 @@
+"""The best few tags, in order."""
+
+import math
+
+from tagstream.models.native import Int32, Ref, Struct, Vec
+from tagstream.models.parts.events import Lexicon, Query
+
+POSITIVE = 1e-300
+_SPLITTER = 2.0**17 + 1  # multiplying by it and subtracting rounds a float to 36 bits
+
+
+class Ranked(Struct):
+    score: float
+    tag: Int32
+    slot: Int32
+
+
+class Ranking(Struct):
+    """Keeps the best `limit` of the tags offered. Equal scores rank by the tags' text.
+
+    Scores are rounded to 11 digits, so that rounding errors do not break ties and the order of the
+    offers cannot matter.
+    """
+
+    best: Vec[Ranked]
+    limit: int
+    floor: float  # a lower score cannot get in
+    sealed: int
+    names: Ref[Lexicon]
+    worklist: Vec[Int32]  # for whoever searches on its behalf
+
+    def open(self, query: Query, limit: int) -> None:
+        """Start an empty ranking that takes positive scores."""
+        self.best.clear()
+        self.limit, self.floor, self.sealed, self.names = limit, POSITIVE, 0, query.names
+
+    def seal(self) -> None:
+        """Fix the tags so far in their places. Any score, such as a logarithm, may follow them."""
+        self.sealed = len(self.best)
+        self.floor = math.inf if self.is_full else -math.inf
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.best) == self.limit
+
+    def has(self, tag: int) -> bool:
+        for ranked in self.best:  # noqa: SIM110 (generators are not compiled)
+            if ranked.tag == tag:
+                return True
+        return False
+
+    def offer(self, tag: int, score: float) -> None:
+        """Consider a tag that has not been offered before."""
+        if score >= self.floor:
+            self.insert(tag, score, -1)
+
+    def insert(self, tag: int, score: float, slot: int) -> None:
+        """Like `offer` for a score that reaches the floor, and remember the tag's `slot`."""
+        split = score * _SPLITTER
+        score = split - (split - score)
+        best = self.best
+        place = len(best)
+        if place < self.limit:
+            best.push()
+        while place > self.sealed:
+            above = best[place - 1]
+            if score < above.score:
+                break
+            if score == above.score and self.names.terms.precedes(above.tag, tag):
+                break
+            if place < self.limit:
+                best[place] = above
+            place -= 1
+        if place < self.limit:
+            ranked = best[place]
+            ranked.score, ranked.tag, ranked.slot = score, tag, slot
+            if self.is_full:
+                self.floor = best.last.score - abs(best.last.score) * 1e-10
+
+    def scale(self, factor: float) -> None:
+        """Multiply the scores, once all offers are in."""
+        if factor == 0:
+            self.best.clear()
+        for ranked in self.best:
+            ranked.score *= factor

@@ -1,0 +1,56 @@
+"""Titles as words."""
+
+import re
+import unicodedata
+
+import numpy as np
+
+from tagstream.models.native import Byte, Int32, Vec, compiled
+from tagstream.models.native.memory import peek
+from tagstream.models.parts.names import Names
+
+MAX_TEXT_BYTES = 1_024
+"""Models read only this much of a title or a resource's name, so their cost a post is bounded."""
+
+_NOT_ASCII_NOR_WORD = re.compile(r"[^\x00-\x7f\w]")
+
+
+def fold(text: str) -> str:
+    """Do for other scripts what the compiled code does for ASCII: lower case, drop punctuation."""
+    if text.isascii():
+        return text
+    lowered = unicodedata.normalize("NFC", text[:MAX_TEXT_BYTES].lower())
+    return _NOT_ASCII_NOR_WORD.sub(_keep_marks, lowered)
+
+
+def _keep_marks(match: re.Match[str]) -> str:
+    return match[0] if unicodedata.category(match[0]).startswith("M") else " "
+
+
+@compiled
+def append_lowered(text: Vec[Byte], address: int, length: int) -> None:
+    for offset in range(min(length, MAX_TEXT_BYTES)):
+        byte = peek(address + offset, np.uint8)
+        text.append(byte + 32 if 65 <= byte <= 90 else byte + 0)
+
+
+@compiled
+def is_letter(byte: int) -> bool:
+    """Whether a byte of lower-cased text belongs to a word. Digits do."""
+    return 97 <= byte <= 122 or 48 <= byte <= 57 or byte >= 128
+
+
+@compiled
+def append_words(words: Vec[Int32], text: Vec[Byte], start: int, terms: Names) -> None:
+    """Add the id of each word in `text` from `start` on. `c++` and `c#` keep their signs."""
+    while start < len(text):
+        stop = start
+        while stop < len(text) and is_letter(text[stop]):
+            stop += 1
+        if stop == start:
+            start += 1
+            continue
+        while stop < len(text) and (text[stop] == 43 or text[stop] == 35):
+            stop += 1
+        words.append(terms.intern(text.address(start), stop - start))
+        start = stop

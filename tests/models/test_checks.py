@@ -1,0 +1,69 @@
+"""The common checks, on every built-in model, and on models that they must catch."""
+
+from collections import Counter
+
+import pytest
+
+from tagstream import models, stream
+from tagstream.models import checks
+from tests.support.plain import PlainBLLC
+
+VARIANTS = ["tim:fallback=mp_ur", "tim:kappa=0", "lz:kernel=uniform"]
+
+
+@pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("spec", [*models.builtin_models(), *VARIANTS])
+def test_built_in_model(spec, check):
+    check(models.create(spec), stream.recommendations)
+
+
+def test_plain_python_model_passes():
+    checks.check_model(PlainBLLC(), stream.recommendations)
+
+
+class Popular:
+    def __init__(self):
+        self.counts = Counter()
+
+    def learn_one(self, x, y):
+        self.counts.update(y)
+
+    def predict_one(self, x):
+        return sorted(self.counts, key=lambda tag: (-self.counts[tag], tag))[:10]
+
+
+class LearnsFromQuestions(Popular):
+    def predict_one(self, x):
+        self.counts.update(x.get("text", "").lower().split())
+        return super().predict_one(x)
+
+
+class FollowsSetOrder(Popular):
+    def predict_one(self, x):
+        return list(set(self.counts))[:10]
+
+
+class Repeats(Popular):
+    def predict_one(self, x):
+        return super().predict_one(x)[:2] * 2
+
+
+@pytest.mark.parametrize(
+    ("model", "check", "message"),
+    [
+        (LearnsFromQuestions(), checks.check_asking_changes_nothing, "asked"),
+        (FollowsSetOrder(), checks.check_hash_seed, "hash seed"),
+        (Repeats(), checks.check_sound_answers, "was answered with"),
+    ],
+)
+def test_faulty_model_is_caught(model, check, message):
+    with pytest.raises(AssertionError, match=message):
+        check(model, stream.recommendations)
+
+
+def test_evaluator_that_lets_ties_see_each_other_is_caught():
+    def leaky(posts, model, **timing):
+        return stream.recommendations(posts, model, ties="sequential")
+
+    with pytest.raises(AssertionError, match="got the tags"):
+        checks.check_no_leak(models.BLL(), leaky)
