@@ -1,0 +1,44 @@
+"""`tagstream models`"""
+
+import inspect
+from importlib.metadata import entry_points
+
+import click
+
+from tagstream.cli.options.group import json_option
+from tagstream.cli.printing import notice, print_json, print_table
+from tagstream.posts.errors import InputError
+
+
+@click.command("models")
+@click.argument("name", required=False)
+@json_option
+def command(name: str | None, as_json: bool) -> None:
+    """List the recommenders with their parameters' defaults, or explain the one called NAME."""
+    from tagstream.models import registry
+
+    classes = {}
+    plugins = entry_points(group=registry.ENTRY_POINT_GROUP).names
+    for listed in [name] if name else [*registry.builtin_models(), "logged", *sorted(plugins)]:
+        try:
+            classes[listed] = registry.find_class(listed)
+        except InputError as error:
+            if name:
+                raise
+            notice(str(error))
+
+    defaults = {listed: registry.parameters_of(cls) for listed, cls in classes.items()}
+    if as_json:
+        print_json(defaults)
+    elif name:
+        click.echo(f"{name}  {_settings(defaults[name])}\n\n{inspect.getdoc(classes[name]) or ''}")
+    else:
+        rows = []
+        for listed, cls in classes.items():
+            rows.append([listed, (inspect.getdoc(cls) or "").partition("\n")[0]])
+            rows += [["", f"  {_settings(defaults[listed])}"]] * bool(defaults[listed])
+        print_table(["Model", "What it recommends, and its parameters"], rows, text_columns=2)
+
+
+def _settings(defaults: dict[str, object]) -> str:
+    return ", ".join(f"{key}={str(value).lower()}" for key, value in defaults.items())

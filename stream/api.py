@@ -1,0 +1,56 @@
+"""Evaluating from Python, in one call."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from tagstream import replay
+from tagstream.models.base import TOP
+from tagstream.models.registry import Model, named
+from tagstream.posts.durations import parse_duration
+from tagstream.posts.source import Source
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.observer import Observer, Step
+from tagstream.stream.result import Result
+from tagstream.stream.scoring.scoreboard import Window
+from tagstream.stream.settings import Settings
+
+Posts = Source | Iterable[Any] | str | PathLike[str]
+
+
+def evaluate(
+    posts: Posts,
+    models: Mapping[str, Model] | Iterable[Model | str] | Model | str,
+    *,
+    ties: str = "together",
+    delay: float | str = 0,
+    top: int = TOP,
+    window: int | str = 1000,
+    observers: Sequence[Observer] = (),
+    **protocol: Any,
+) -> Result:
+    """Predict, score and then learn each post, with each model. The models are trained in place.
+
+    `posts` is a `Source`, or anything that `replay.read` takes. `models` are objects with
+    `predict_one` and `learn_one`, or descriptions such as `"bll_c:d=0.3"`; a dict names them. Other
+    keywords are those of `replay.Protocol`, such as `protocol="last-post"`.
+    """
+    settings = Settings(ties, parse_duration(delay), top, Window.parse(window))
+    source = posts if isinstance(posts, Source) else replay.read(posts)
+    chosen = replay.Protocol(**protocol)
+    result = Evaluation(named(models), settings, observers).run(chosen.apply(source))
+    result.settings |= chosen.to_dict()
+    return result
+
+
+def recommendations(posts: Posts, model: Model, **options: Any) -> list[list[str]]:
+    """What a model recommends for each post of the stream. The options are those of `evaluate`."""
+    lists: list[list[str]] = []
+
+    class Collector(Observer):
+        def observe(self, step: Step) -> None:
+            for play in step.plays.values():
+                lists.extend(play.recommended(slice(None)))
+
+    evaluate(posts, [model], observers=[Collector()], **options)
+    return lists

@@ -1,0 +1,109 @@
+"""From a batch's text columns to the queue's ids."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tagstream.models.native import State, compiled, entry
+from tagstream.models.parts.names import Names
+from tagstream.models.parts.words import append_lowered, append_words, fold
+from tagstream.posts.batch import Batch
+from tagstream.stream.loop.queue import Queue
+
+Offsets = NDArray[np.int32]
+Texts = tuple[Offsets, int]  # where each text starts, and the address that this counts from
+
+
+def admit(queue: State, batch: Batch) -> None:
+    """Start a round with these posts."""
+    columns = batch.columns
+    user, resource, tags = (columns.column(name) for name in ("user", "resource", "tags"))
+    times, roles = batch.times.copy(), batch.roles.copy()  # one type of array, so one compilation
+    _admit(queue, _texts(user), _texts(resource), times, roles, _ends(tags), _texts(tags.values))
+    if queue["reads_text"]:
+        text, topics = _folded(columns.column("text")), columns.column("topics")
+        named = (_ends(topics), _texts(topics.keys), np.array(topics.items))
+        _admit_text(queue, _texts(text), _texts(resource), *named)
+
+
+def _ends(column: Any) -> Offsets:
+    if len(column) == 0:
+        return np.zeros(1, np.int32)
+    return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset).copy()
+
+
+def _texts(column: Any) -> Texts:
+    data = column.buffers()[2]
+    return _ends(column), 0 if data is None else data.address
+
+
+def _folded(column: Any) -> Any:
+    return pa.array(list(map(fold, column.to_pylist())), pa.string())
+
+
+@entry
+def _admit(
+    queue: Queue,
+    users: Texts,
+    resources: Texts,
+    times: NDArray[np.float64],
+    roles: NDArray[np.uint8],
+    tag_ends: Offsets,
+    tags: Texts,
+) -> None:
+    names = queue.names
+    queue.begin()
+    for row in range(len(times)):
+        user, resource = _intern(names.users, users, row), _intern(names.resources, resources, row)
+        queue.schedule(user, resource, times[row], int(np.int64(roles[row])))
+        for position in range(tag_ends[row], tag_ends[row + 1]):
+            queue.tags.items.append(_intern(names.terms, tags, np.int64(position)))
+        queue.tags.close()
+    if queue.learns_at_once:
+        queue.release(math.inf)
+
+
+@entry
+def _admit_text(
+    queue: Queue,
+    texts: Texts,
+    links: Texts,
+    topic_ends: Offsets,
+    topics: Texts,
+    weights: NDArray[np.float64],
+) -> None:
+    for row in range(len(topic_ends) - 1):
+        start = len(queue.texts.items)
+        append_lowered(queue.texts.items, *_span(texts, row))
+        append_words(queue.words.items, queue.texts.items, start, queue.names.terms)
+        append_lowered(queue.links.items, *_span(links, row))
+        for position in range(topic_ends[row], topic_ends[row + 1]):
+            topic = queue.topics.items.push()
+            topic.key = _intern(queue.names.topics, topics, np.int64(position))
+            topic.weight = weights[position]
+        queue.texts.close()
+        queue.words.close()
+        queue.links.close()
+        queue.topics.close()
+
+
+@entry
+def admit_end(queue: Queue) -> None:
+    """Start a round that learns every post still waiting."""
+    queue.begin()
+    queue.release(math.inf)
+
+
+@compiled
+def _span(texts: Texts, row: Any) -> tuple[int, int]:
+    starts, address = texts
+    return address + starts[row], starts[row + 1] - starts[row]
+
+
+@compiled
+def _intern(names: Names, texts: Texts, row: Any) -> int:
+    address, length = _span(texts, row)
+    return names.intern(address, length)

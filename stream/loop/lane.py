@@ -1,0 +1,52 @@
+"""A queue with the vocabulary of the models that read it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tagstream.models.native import State
+from tagstream.models.vocabulary import Vocabulary
+from tagstream.posts.batch import Batch
+from tagstream.stream.loop import intake
+from tagstream.stream.loop.queue import Queue
+from tagstream.stream.settings import Settings
+
+
+@dataclass(slots=True)
+class Plan:
+    """A round: some posts to predict, and what to learn before each of them and at the end."""
+
+    batch: Batch
+    entries: NDArray[Any]  # the fields of `Entry` for each post of the batch
+    first_due: int
+    due: int
+
+
+class Lane:
+    """Fresh models share one lane. One that was trained before has its own ids, and so its own."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, settings: Settings, reads_text: bool, clock: float = -math.inf
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.queue = State(
+            Queue(
+                names=vocabulary.state,
+                reads_text=reads_text,
+                delay=settings.delay,
+                learns_at_once=settings.ties == "sequential" and not settings.delay,
+                now=clock,
+                learned_until=clock,
+            )
+        )
+
+    def admit(self, batch: Batch, is_end: bool = False) -> Plan:
+        queue = self.queue
+        if is_end:
+            intake.admit_end(queue)
+        else:
+            intake.admit(queue, batch)
+        entries = queue["entries"][queue["first_new"] :].copy()
+        return Plan(batch, entries, queue["first_due"], queue["due"])

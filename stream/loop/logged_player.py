@@ -1,0 +1,29 @@
+"""Scoring the suggestions that came with the posts."""
+
+import numpy as np
+
+from tagstream.models.logged import Logged
+from tagstream.posts.errors import InputError
+from tagstream.stream.loop.lane import Plan
+from tagstream.stream.loop.play import Play, Player
+from tagstream.stream.scoring.metrics import outcome_of
+from tagstream.stream.scoring.ranked import clean_ranking
+
+
+class LoggedPlayer(Player):
+    def __init__(self, model: Logged, top: int) -> None:
+        self.model, self.top = model, top
+
+    def play(self, plan: Plan) -> Play:
+        columns = plan.batch.columns
+        recommended, outcomes = [], []
+        if len(columns):
+            if "suggested" not in columns.schema.names:
+                raise InputError(
+                    "the model logged needs each post's `suggested` field, which these posts lack; "
+                    "name the field with --suggested-field"
+                )
+            recommended = [clean_ranking(s, self.top) for s in columns["suggested"].to_pylist()]
+            outcomes = list(map(outcome_of, recommended, columns["tags"].to_pylist()))
+        no_time = np.zeros(len(columns), np.int64)
+        return Play(np.array(outcomes, np.int64), no_time, no_time[:0], recommended.__getitem__)

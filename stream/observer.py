@@ -1,0 +1,48 @@
+"""How exporters, pages, writers and checkpoints follow an evaluation."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.posts.batch import Batch
+from tagstream.stream.loop.census import Circumstances
+from tagstream.stream.loop.play import Play
+from tagstream.stream.result import Result
+
+if TYPE_CHECKING:
+    from tagstream.stream.evaluation import Evaluation
+
+
+@dataclass(slots=True)
+class Step:
+    """One round of predicting and learning. Every column has a row for each post of `batch`."""
+
+    batch: Batch
+    scored: NDArray[np.bool_]  # counts toward the headline figures
+    late: NDArray[np.bool_]  # was scored, but apart
+    stream_times: NDArray[np.float64]  # the stream's time at each post, which never goes back
+    circumstances: Circumstances
+    plays: dict[str, Play]
+    started: float  # Unix time
+    finished: float
+
+
+class Observer:
+    """Override what you need. All calls come from the thread that runs the evaluation."""
+
+    def start(self, evaluation: "Evaluation") -> None:
+        """The models are ready, and no post has been read."""
+
+    def observe(self, step: Step) -> None:
+        """A round is done. This is on the path of every post, so it should only take notes."""
+
+    def tick(self, evaluation: "Evaluation") -> None:
+        """Called between rounds a few times a second, also while idle, and after the last."""
+
+    def finish(self, evaluation: "Evaluation", result: Result) -> None:
+        """The stream has ended or was interrupted. What is put in `result.extras` is reported."""
+
+    def close(self) -> None:
+        """Release what `start` took. This is also called after an error."""

@@ -1,0 +1,90 @@
+"""One model's scores: in all, over a rolling window, and on late posts."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.posts.durations import format_duration, parse_duration
+from tagstream.posts.errors import InputError
+from tagstream.stream.scoring.metrics import Scores
+
+
+@dataclass(frozen=True)
+class Window:
+    """What rolling figures cover: the last `size` scored posts, or seconds of event time."""
+
+    size: float = 1000
+    by_time: bool = False
+
+    @classmethod
+    def parse(cls, value: "Window | int | str") -> "Window":
+        """A whole number is posts, and a duration such as `7d` is event time."""
+        if isinstance(value, Window):
+            return value
+        text = str(value).strip()
+        by_time = text[-1:].isalpha()
+        size = parse_duration(text) if by_time else int(text) if text.isdecimal() else 0
+        if size <= 0:
+            raise InputError(f"{text!r} is not a window: give a number of posts, or a span like 7d")
+        return cls(size, by_time)
+
+    def __str__(self) -> str:
+        return format_duration(self.size) if self.by_time else f"{self.size:,.0f} posts"
+
+
+class Scoreboard:
+    """Outcomes are only noted as they come, and counted when someone reads or many have come."""
+
+    def __init__(self, top: int, window: Window) -> None:
+        self.window = window
+        self.late = Scores(top)
+        self.seconds = 0.0  # spent predicting and learning
+        self.now = -math.inf
+        self.recent: deque[tuple[NDArray[np.float64], NDArray[np.int64]]] = deque()
+        self._total, self._rolling = Scores(top), Scores(top)
+        self._noted: list[tuple[NDArray[np.float64], NDArray[np.int64]]] = []
+        self._noted_posts = 0
+
+    def note(self, times: NDArray[np.float64], outcomes: NDArray[np.int64], now: float) -> None:
+        """Take some outcomes. `times` never goes back, and `now` is the stream's time."""
+        self.now = now
+        if len(outcomes):
+            self._noted.append((times, outcomes))
+            self._noted_posts += len(outcomes)
+            if self._noted_posts > 65_536 or len(self._noted) > 512:
+                self._settle()
+
+    @property
+    def total(self) -> Scores:
+        self._settle()
+        return self._total
+
+    @property
+    def rolling(self) -> Scores:
+        self._settle()
+        return self._rolling
+
+    def _settle(self) -> None:
+        if self._noted:
+            times, outcomes = (np.concatenate(part) for part in zip(*self._noted, strict=True))
+            self._noted, self._noted_posts = [], 0
+            self._total.add(outcomes)
+            first = self._expired(times, len(times))
+            self._rolling.add(outcomes[first:])
+            self.recent.append((times[first:], outcomes[first:]))
+        while self.recent:
+            times, outcomes = self.recent.popleft()
+            first = self._expired(times, self._rolling.scored)
+            self._rolling.add(outcomes[:first], -1)
+            if first < len(times):
+                self.recent.appendleft((times[first:], outcomes[first:]))
+                break
+
+    def _expired(self, times: NDArray[np.float64], held: int) -> int:
+        """How many of `times`, the oldest of `held` posts, are outside the window."""
+        if self.window.by_time:
+            return int(np.searchsorted(times, self.now - self.window.size, side="right"))
+        return max(held - int(self.window.size), 0)

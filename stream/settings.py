@@ -1,0 +1,29 @@
+"""How posts are predicted, scored and learned."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tagstream.models.base import TOP
+from tagstream.models.parameters import choice, number, whole
+from tagstream.stream.scoring.metrics import MAX_TOP
+from tagstream.stream.scoring.scoreboard import Window
+
+
+@dataclass(frozen=True)
+class Settings:
+    ties: str = "together"
+    """Posts with one timestamp are all predicted first (`together`), or not (`sequential`)."""
+
+    delay: float = 0.0
+    """A post's tags are withheld until more than this many seconds later."""
+
+    top: int = TOP
+    window: Window = field(default_factory=Window)
+
+    def __post_init__(self) -> None:
+        choice("ties", self.ties, "together", "sequential")
+        number("delay", self.delay)
+        whole("top", self.top, 1, MAX_TOP)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"window": str(self.window)}
