@@ -10,9 +10,11 @@ from tagstream.cli.options.evaluating import Evaluating, evaluating_options, pre
 from tagstream.cli.options.experiment import Examining, examining_options
 from tagstream.cli.options.group import seed_option
 from tagstream.cli.options.kafka import consuming_options, kafka_options, required
+from tagstream.cli.options.reading import field_options
 from tagstream.cli.options.watching import Watching, watching_options
 
 if TYPE_CHECKING:
+    from tagstream.replay.fields import Fields
     from tagstream.replay.kafka.settings import Endpoint
     from tagstream.stream.kafka.settings import Consuming
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 @click.command("evaluate")
 @kafka_options
 @consuming_options
+@field_options
 @evaluating_options
 @examining_options
 @predictions_option
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 def command(
     kafka: "Endpoint | None",
     consuming: "Consuming",
+    fields: "Fields",
     evaluating: Evaluating,
     examining: Examining,
     predictions: Path | None,
@@ -45,7 +49,7 @@ def command(
     cluster, topic = required(kafka)
     models, settings = evaluating.models(seed), evaluating.settings
     with watching.open() as watchers, ExitStack() as stack:
-        source = Topic(cluster, topic, consuming)
+        source = Topic(cluster, topic, consuming, fields.decode)
         observers = [*examining.observers(seed), *watchers, *progress_bar()]
         observers += [PredictionsFile(predictions)] if predictions else []
         if consuming.output_topic:
