@@ -68,14 +68,14 @@ def create(spec: str, seed: int | None = None) -> Model:
 def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     """The name in a description, and its settings as text."""
     name, _, rest = spec.partition(":")
+    if rest.count("(") != rest.count(")"):
+        raise InputError(f"model {spec}: a parenthesis is not closed")
     settings = {}
     for setting in _SETTING.findall(rest):
         key, equals, value = (part.strip() for part in setting.partition("="))
         if not (key and equals and value) or key in settings:
             raise InputError(f"model {spec}: write each parameter once, as {name}:key=value,...")
         settings[key] = value
-    if rest.count("(") != rest.count(")"):
-        raise InputError(f"model {spec}: a parenthesis is not closed")
     return name.strip(), settings
 
 

@@ -1,0 +1,92 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.programs import TAGSTREAM, tagstream, tagstream_json, wait_for
+
+ODD_TAGS = ["007", "1.10", ":-)", "<b>x</b>", "=1+1", 'a "b', "c++", "na", "null"]
+
+
+@pytest.fixture(scope="module")
+def posts(tmp_path_factory):
+    path = tmp_path_factory.mktemp("posts") / "posts.jsonl.gz"
+    assert "synthetic" in tagstream("synth", path, "--posts", 2_000).stderr
+    return path
+
+
+def test_json_has_the_models_as_typed(posts):
+    result = tagstream_json("run", posts, "-m", "bll_c:d=0.50", "-m", "tim", "--window", 100)
+    assert (result["posts"], result["rejected"]) == (2_000, 0)
+    assert list(result["models"]) == ["bll_c:d=0.50", "tim"]
+    for figures in result["models"].values():
+        assert (figures["scored"], figures["rolling"]["scored"]) == (2_000, 100)
+        assert all(figures[name] > 0 for name in ("f1@5", "mrr@10", "map@10", "seconds"))
+
+
+def test_table_says_what_qualifies_its_figures(posts):
+    environment = os.environ | {"TAGSTREAM_PROTOCOL": "last-post", "TAGSTREAM_MODEL": "mp bll"}
+    table = tagstream("run", posts, env=environment).stdout
+    assert all(words in table for words in ("F1@5", "mp ", "bll ", "later posts", "synthetic"))
+
+
+def test_predictions_keep_odd_tags_as_text(tmp_path):
+    records = [{"user": "007", "resource": "r", "time": t, "tags": ODD_TAGS} for t in (2.5, 1)]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    tagstream("run", "in.jsonl", "-m", "bll", "--predictions", "out.jsonl", cwd=tmp_path)
+    assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()] == [
+        records[1] | {"recommended": {"bll": []}},
+        records[0] | {"recommended": {"bll": ODD_TAGS}},
+    ]
+
+
+def test_predictions_never_overwrite_the_input(posts):
+    before = posts.read_bytes()
+    assert "overwrite" in tagstream("run", posts, "--predictions", posts, code=2).stderr
+    assert posts.read_bytes() == before
+
+
+def test_bad_line_stops_the_run_unless_skipped(tmp_path):
+    good = '{"user": "u", "resource": "r", "time": 1200000000, "tags": ["a"]}\n'
+    (tmp_path / "in.jsonl").write_text(good * 2 + "{oops\n" + good)
+    assert "line 3" in tagstream("run", "in.jsonl", "-m", "mp", code=2, cwd=tmp_path).stderr
+    result = tagstream_json("run", "in.jsonl", "-m", "mp", "--skip-bad", cwd=tmp_path)
+    assert (result["posts"], result["rejected"]) == (3, 1)
+
+
+def test_own_model_that_raises_is_named_in_one_line(posts, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Mine:\n def predict_one(self, x): return []\n def learn_one(self, x, y): x['nope']"
+    )
+    error = tagstream("run", posts, "-m", "mine.Mine", code=1, cwd=tmp_path).stderr.splitlines()[-1]
+    assert all(part in error for part in ("mine.Mine", "learn_one", "synthetic-", "line 3"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_run_prints_the_results_so_far(posts, tmp_path, number):
+    out = tmp_path / "out.jsonl"
+    options = ["-m", "bll", "--rate", "20", "--json", "--predictions", out]
+    with subprocess.Popen([*TAGSTREAM, "run", posts, *options], stdout=subprocess.PIPE) as process:
+        wait_for(lambda: out.exists() and out.stat().st_size)
+        process.send_signal(number)
+        result = json.load(process.stdout)
+    assert (process.returncode, result["interrupted"]) == (130, True)
+    assert 0 < result["models"]["bll"]["scored"] == len(out.read_text().splitlines()) < 2_000
+
+
+def test_terminal_shows_progress(posts):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    command = [*TAGSTREAM, "run", posts, "-m", "bll"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment, check=True)
+    assert b"rolling F1@5" in os.read(screen, 100_000)
+
+
+def test_models_are_listed_with_their_defaults():
+    listed = tagstream_json("models")
+    assert listed["bll_c"] == {"d": 0.5, "beta": 0.5}
+    assert listed["tim"]["lambda"] == 0.9
+    assert "exponent of forgetting" in tagstream("models", "bll").stdout
