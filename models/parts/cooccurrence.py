@@ -1,0 +1,35 @@
+"""Which tags are given together, over all users."""
+
+from tagstream.models.native import Struct
+from tagstream.models.parts.counts import Counts
+from tagstream.models.parts.events import TaggedPost
+from tagstream.models.parts.tables import ByTerm
+
+
+class Cooccurrence(Struct):
+    """c(t, j), the number of posts with both tags. A tag is its own partner: c(t, t) = n(t)."""
+
+    tags: ByTerm[Counts]
+
+    def learn(self, post: TaggedPost) -> None:
+        for tag in post.tags:
+            partners = self.tags.at(tag)
+            partners.add(tag)
+            for other in post.tags:
+                if other != tag:
+                    partners.add(other)
+
+    def partners(self, tag: int) -> Counts:
+        """c(tag, ·). `rows[0]` is the tag itself, and the others follow, most frequent first."""
+        return self.tags.get(tag)
+
+    def posts(self, tag: int) -> int:
+        """n(tag), the number of posts with the tag."""
+        return self.partners(tag).rows.get(0).count
+
+    def together(self, tag: int, other: int) -> int:
+        return self.partners(tag).get(other).count
+
+    def jaccard(self, tag: int, other: int, together: int) -> float:
+        """The share of the posts with either tag that have both, given that `together` > 0 do."""
+        return together / (self.posts(tag) + self.posts(other) - together)
