@@ -31,6 +31,6 @@ def command(file: str, output: str, to: str | None, seed: int, reading: Reading)
         raise click.UsageError("--save-bad must name another file than OUTPUT.")
     dataset = reading.open(file, seed=seed)
     count = write(dataset, output, to)
-    notice(f"Wrote {count:,} posts to {'standard output' if output == '-' else output}.")
+    notice(f"Posts written to {'standard output' if output == '-' else output}: {count:,}")
     for caveat in dataset.caveats:
         notice(caveat)

@@ -62,12 +62,17 @@ def _evident_separator(text: str) -> str:
     return marks[0] if marks else NONE
 
 
+def _python_literal(text: str) -> object:
+    """Only what JSON could hold too, which rules out bytes and broken Unicode."""
+    return orjson.loads(orjson.dumps(literal_eval(text)))
+
+
 def _unbracket(text: str) -> list[object]:
     ends, inside = text[0] + text[-1], text[1:-1]
     if ends == "<>":
         return [*inside.split("><")]
     if ends == "[]":
-        for parse in (orjson.loads, literal_eval):
+        for parse in (orjson.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
                 items = parse(text)
                 if isinstance(items, list) and "' '" not in text:  # NumPy prints no commas

@@ -89,7 +89,11 @@ class Fields:
             else:
                 posts.append(post)
                 suggestions.append(suggested)
-        return with_suggestions(posts, suggestions), causes
+        return with_suggestions(posts, suggestions, always=self._expects_suggestions), causes
+
+    @property
+    def _expects_suggestions(self) -> bool:
+        return self.suggested_field not in (None, NONE)
 
     def _read(self, record: dict[str, Any]) -> tuple[Post, list[str] | None]:
         layout = _layout(self, self.paths_in(record))
@@ -128,10 +132,12 @@ def parse_record(line: bytes | str) -> dict[str, Any]:
     return record
 
 
-def with_suggestions(posts: Sequence[Post], suggestions: Sequence[list[str] | None]) -> Batch:
+def with_suggestions(
+    posts: Sequence[Post], suggestions: Sequence[list[str] | None], always: bool = False
+) -> Batch:
     """A batch that has a `suggested` column if any post came with suggestions."""
     batch = Batch.of(posts)
-    if all(suggested is None for suggested in suggestions):
+    if not always and all(suggested is None for suggested in suggestions):
         return batch
     column: Any = [suggested or [] for suggested in suggestions]
     return batch.replace(suggested=column)

@@ -24,7 +24,7 @@ _COMMON = {
         eventtime taggedat postedat publishedat unixtime unixtimestamp timestampms timems epoch
         date""",
     "tags": """tags tag tagname tagnames tagvalue taglist labels label keywords keyword hashtags
-        hashtag tagid""",
+        hashtag tagsname labelsname tagid""",
     "text": "text title headline subject description",
     "topics": "topics",
     "suggested": "suggested suggestedtags suggestions",

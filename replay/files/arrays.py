@@ -61,15 +61,14 @@ def gather(items: pa.Array, owners: Integers, count: int) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, items)
 
 
-def gather_sets(items: pa.Array, owners: Integers, count: int) -> pa.Array:
-    """Like `gather`, from items in any order, to lists that are sorted and have no repeats."""
-    ids, distinct = intern(items)
-    order = np.asarray(pc.sort_indices(distinct)).astype(np.int64)
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
+def gather_sets(ids: Integers, names: pa.Array, owners: Integers, count: int) -> pa.Array:
+    """Like `gather` of `names[ids]`, in any order, to lists that are sorted and have no repeats."""
+    places = np.asarray(pc.rank(names, tiebreaker="dense")).astype(np.int64)
+    name_at = np.zeros(len(names) + 1, np.int32)
+    name_at[places] = np.arange(len(names))
     pairs = np.sort(owners.astype(np.int64) << 32 | places[ids])
     pairs = pairs[changes(pairs)]
-    return gather(distinct.take(order[pairs & 0xFFFF_FFFF]), pairs >> 32, count)
+    return gather(names.take(name_at[pairs & 0xFFFF_FFFF]), pairs >> 32, count)
 
 
 def changes(values: Any) -> Mask:

@@ -13,7 +13,7 @@ from tagstream.replay.files.arrays import THREADS
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_MEMORY_MB = 150 + 100 * THREADS
+_MEMORY_MB = 420
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cache, partial
@@ -76,6 +76,11 @@ class File:
             wrap = next((w for start, w in _DECOMPRESSORS.items() if magic.startswith(start)), None)
             yield wrap(raw) if wrap else raw
 
+    @property
+    def size(self) -> int:
+        """Its bytes on disk, or 0 if it is not there by itself."""
+        return (self.place / self.name).stat().st_size if self.place else 0
+
     def head(self, size: int) -> bytes:
         with self.open() as stream:
             return stream.read(size)
@@ -92,10 +97,10 @@ class File:
 
 def find_file(path: str | os.PathLike[str], cleanup: ExitStack) -> File:
     """The file of posts that `path` means. `-` is standard input."""
-    label = "standard input" if path == "-" else os.fspath(path)
+    label = os.fspath(path)
     with _readable(label):
-        if path == "-":
-            return _piped(sys.stdin.buffer, label, cleanup)
+        if label == "-":
+            return _piped(sys.stdin.buffer, "standard input", cleanup)
         path = Path(path)
         if archive := next((parent for parent in path.parents if parent.is_file()), None):
             members = _members(_on_disk(archive, label), cleanup) or {}
@@ -125,7 +130,10 @@ def _piped(stream: IO[bytes], label: str, cleanup: ExitStack) -> File:
     copy = _scratch(cleanup) / "input"
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
-    return _unpacked(File(label, "input", {"input": _opener(copy)}, None, []), cleanup)
+    file = File(label, "input", {"input": _opener(copy)}, None, [])
+    with suppress(OSError):  # it may be a file that the shell redirected
+        file.used.append(os.fstat(stream.fileno()))
+    return _unpacked(file, cleanup)
 
 
 def _scratch(cleanup: ExitStack) -> Path:

@@ -16,7 +16,9 @@ from tagstream.replay.files.arrays import Integers, Mask, join_lines
 from tagstream.replay.files.inputs import File
 from tagstream.replay.files.rows import Rejection, Rows
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 21
+_LARGE_FILE = 250_000_000  # sorting it takes more memory anyway, and larger blocks are quicker
 
 # Told apart reliably. Among all code pages, short Western text is often taken for another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
@@ -115,10 +117,11 @@ class Text:
     def _whole_lines(self) -> Iterator[bytes]:
         """An endless line is cut off just past the limit, without waiting for its end."""
         rest, skipping = b"", False
-        for piece in self.pieces(BLOCK_BYTES):
+        for piece in self.pieces(BLOCK_BYTES * (6 if self.file.size > _LARGE_FILE else 1)):
             if skipping:
                 _, found, piece = piece.partition(b"\n")
-                skipping = not found
+                if skipping := not found:
+                    yield b""  # so that a reader that looks ahead can stop here
             if end := piece.rfind(b"\n") + 1:
                 yield b"".join([rest, memoryview(piece)[:end]])
                 rest = b""
@@ -130,7 +133,7 @@ class Text:
             yield rest + b"\n"
 
     def _checked(self, lines: Lines) -> Lines:
-        if np.diff(lines.offsets).max() <= MAX_LINE_BYTES and _is_utf8(lines.data):
+        if np.diff(lines.offsets).max(initial=0) <= MAX_LINE_BYTES and _is_utf8(lines.data):
             return lines
         kept, rejections = [], []
         for index in range(len(lines)):
@@ -149,10 +152,10 @@ class Text:
 
 
 def _detect(file: File) -> str:
-    sample = file.head(BLOCK_BYTES + 1)
-    if len(sample) > BLOCK_BYTES:  # end the sample between two characters
-        ends = range(BLOCK_BYTES, 0, -4)
-        sample = sample[: next((end for end in ends if sample[end] < 0x80), BLOCK_BYTES)]
+    sample = file.head(_SAMPLE_BYTES + 1)
+    if len(sample) > _SAMPLE_BYTES:  # end the sample between two characters
+        ends = range(_SAMPLE_BYTES, 0, -4)
+        sample = sample[: next((end for end in ends if sample[end] < 0x80), _SAMPLE_BYTES)]
     match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise InputError("it does not look like text: if it is, give --encoding")

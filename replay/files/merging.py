@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tagstream.replay.files import ordering
-from tagstream.replay.files.arrays import Integers, changes, gather_sets, intern, ranks
+from tagstream.replay.files.arrays import (
+    Floats,
+    Integers,
+    Mask,
+    changes,
+    gather_sets,
+    intern,
+    parallel,
+    ranks,
+)
 from tagstream.replay.files.spool import Spool
 
 _ROUNDING = 5e-7  # of a time in floating point, which must not decide a gap that is at the limit
-_KEYS = ("user", "resource", "time", "tags", "given")
+_KEYS = ("user", "resource", "time")
 
 # With no limit to the gap, each row is moved to its post's time, so that it need not wait there.
 _AT_LAST_ROW = """
@@ -34,6 +44,32 @@ def merged(rows: Spool, longest_gap: float) -> Iterator[pa.RecordBatch]:
 
 
 def _merge_in_order(chunks: Iterable[pa.RecordBatch], gap: float) -> Iterator[pa.RecordBatch]:
+    return parallel(_Finished.posts, _finished(chunks, gap))
+
+
+class _Finished(NamedTuple):
+    """Rows in time order, and which of them belong to posts that can grow no further."""
+
+    rows: pa.RecordBatch
+    last: Integers
+    done: Mask
+
+    def posts(self) -> pa.RecordBatch:
+        rows, last, done = self
+        is_post = done & (last == np.arange(len(rows)))
+        post_of = (np.cumsum(is_post) - 1)[last[done]]
+        names = rows.schema.names
+        posts = rows.select([name for name in _KEYS if name in names]).filter(is_post)
+        ids, tags = intern(rows["tags"])
+        posts = posts.append_column("tags", gather_sets(ids[done], tags, post_of, len(posts)))
+        given = np.asarray(rows["given" if "given" in names else "time"])[done]
+        for name in names:
+            if name not in (*_KEYS, "tags", "given"):
+                posts = posts.append_column(name, _latest(rows[name].filter(done), given, post_of))
+        return posts
+
+
+def _finished(chunks: Iterable[pa.RecordBatch], gap: float) -> Iterator[_Finished]:
     """Only the rows of posts that might still grow are held."""
     held: list[pa.RecordBatch] = []
     for chunk in filter(len, chunks):
@@ -41,30 +77,13 @@ def _merge_in_order(chunks: Iterable[pa.RecordBatch], gap: float) -> Iterator[pa
         # Waiting until the open rows are outnumbered keeps the work linear however many they are.
         if gap < math.inf and sum(map(len, held)) >= 2 * len(held[0]):
             rows = pa.concat_batches(held)
-            posts, still_open = _join(rows, gap, now=rows["time"][-1].as_py())
-            held = [still_open]
-            yield posts
+            times, last = np.asarray(rows["time"]), _last_rows(rows, gap)
+            done = times[-1] - times[last] > gap
+            held = [rows.take(np.flatnonzero(~done))]
+            yield _Finished(rows, last, done)
     if held:
-        yield _join(pa.concat_batches(held), gap, now=math.inf)[0]
-
-
-def _join(rows: pa.RecordBatch, gap: float, now: float) -> tuple[pa.RecordBatch, pa.RecordBatch]:
-    """The posts that no row from `now` on can join, and the rows of the others."""
-    times = np.asarray(rows["time"])
-    last = _last_rows(rows, gap)
-    done = np.full(len(rows), True) if now == math.inf else now - times[last] > gap
-    is_post = done & (last == np.arange(len(rows)))
-    post_of = (np.cumsum(is_post) - 1)[last[done]]
-    finished = rows.filter(done)
-
-    keys = [name for name in ("user", "resource", "time") if name in rows.schema.names]
-    posts = rows.select(keys).filter(is_post)
-    posts = posts.append_column("tags", gather_sets(finished["tags"], post_of, len(posts)))
-    given = np.asarray(finished["given" if "given" in rows.schema.names else "time"])
-    for name in rows.schema.names:
-        if name not in _KEYS:
-            posts = posts.append_column(name, _latest(finished[name], given, post_of))
-    return posts, rows.filter(~done)
+        rows = pa.concat_batches(held)
+        yield _Finished(rows, _last_rows(rows, gap), np.full(len(rows), True))
 
 
 def _last_rows(rows: pa.RecordBatch, gap: float) -> Integers:
@@ -81,7 +100,7 @@ def _last_rows(rows: pa.RecordBatch, gap: float) -> Integers:
     return last
 
 
-def _latest(values: pa.Array, given: np.ndarray, post_of: Integers) -> pa.Array:
+def _latest(values: pa.Array, given: Floats, post_of: Integers) -> pa.Array:
     """For each post, the last value that is not empty. The order of the rows plays no part."""
     if not len(values):
         return values

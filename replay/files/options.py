@@ -63,6 +63,10 @@ class ReadOptions:
         return replace(options, fields=replace(options.fields, **spelling))
 
     @property
+    def skips(self) -> bool:
+        return self.skip_bad or self.save_bad is not None
+
+    @property
     def longest_gap(self) -> float:
         """`merge_within` in seconds."""
         if self.merge_within is None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.replay.files.arrays import Integers, changes, ranks
+from tagstream.replay.files.arrays import Integers, Mask, changes, parallel, ranks
 from tagstream.replay.files.database import database
 from tagstream.replay.files.spool import Spool
 
@@ -29,8 +29,8 @@ def by_time(spool: Spool) -> Iterator[pa.RecordBatch]:
 def query(spool: Spool, sql: str) -> Iterator[pa.RecordBatch]:
     """The result of a query on the spool, with the types that the spool has."""
     with database(spool.schema, spool) as connection:
+        types = {field.name: field.type for field in spool.schema}
         for batch in connection.sql(sql).to_arrow_reader(CHUNK):
-            types = dict(zip(spool.schema.names, spool.schema.types, strict=True))
             yield batch.cast(pa.schema({f.name: types.get(f.name, f.type) for f in batch.schema}))
 
 
@@ -38,13 +38,16 @@ def _sorted_in_memory(blocks: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Taking from one block at a time saves a second copy of everything."""
     order = np.argsort(np.concatenate([block["time"] for block in blocks]))
     starts = np.cumsum([0, *map(len, blocks)])
-    for start in range(0, len(order), CHUNK):
+
+    def take(start: int) -> pa.RecordBatch:
         wanted = np.sort(order[start : start + CHUNK])
         shares = np.split(wanted, np.searchsorted(wanted, starts[1:-1]))
         chunk = pa.concat_batches(
             [b.take(share - first) for b, share, first in zip(blocks, shares, starts, strict=False)]
         )
-        yield chunk.take(np.argsort(np.asarray(chunk["time"])))
+        return chunk.take(np.argsort(np.asarray(chunk["time"])))
+
+    return parallel(take, range(0, len(order), CHUNK))
 
 
 def whole_ties(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -82,6 +85,6 @@ def break_ties(posts: pa.RecordBatch) -> pa.RecordBatch:
     return posts if (order[:-1] < order[1:]).all() else posts.take(order)
 
 
-def _in_runs(starts: np.ndarray) -> Integers:
+def _in_runs(starts: Mask) -> Integers:
     """The positions in runs of two or more, given where each run starts."""
     return np.flatnonzero(~(starts & np.append(starts[1:], True)))

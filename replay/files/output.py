@@ -15,7 +15,7 @@ from tagstream.posts.errors import InputError
 @contextmanager
 def replacing(path: str | Path, inputs: Iterable[os.stat_result] = ()) -> Iterator[IO[bytes]]:
     """A stream that becomes `path` once it is complete. `-` is standard output."""
-    if path == "-":
+    if str(path) == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return

@@ -58,7 +58,7 @@ def read(
         return dataset
     with ExitStack() as cleanup:
         file = find_file(path, cleanup)
-        name = file.label if path == "-" else PurePath(os.path.abspath(path)).name  # noqa: PTH100
+        name = file.label if os.fspath(path) == "-" else PurePath(os.path.abspath(path)).name  # noqa: PTH100
         with about(file.label):
             dataset = _load(formats.recognise(file, options), file.label, name, file.used, options)
             if not dataset.total:
@@ -70,13 +70,14 @@ def read(
 def _load(
     table: Table, label: str, name: str, inputs: list[os.stat_result], options: ReadOptions
 ) -> Dataset:
-    cleaner = Cleaner(table, options.drop_tags)
+    cleaner = Cleaner(table, options)
     if table.description:
         logger.info("Reading %s as %s.", label, cleaner.understood())
     with ExitStack() as stack:
         saved = options.save_bad and stack.enter_context(replacing(options.save_bad, inputs))
-        losses = Losses(label, table.row_word, options.skip_bad or bool(saved), saved or None)
+        losses = Losses(label, table.row_word, options.skips, saved or None)
         rows = Spool(_usable(cleaner, losses))
+        pa.default_memory_pool().release_unused()
         had_rows = rows.rows > 0
         posts = _in_stream_order(rows, cleaner.tags.one_a_row, options, losses)
     pa.default_memory_pool().release_unused()
@@ -85,7 +86,7 @@ def _load(
         first = f" The first unreadable one: {losses.first}" if losses.first else ""
         if not had_rows:
             raise InputError(f"it holds no posts, only unusable rows ({losses}).{first}")
-        logger.info("Left out %s rows (%s).%s", f"{losses.causes.total():,}", losses, first)
+        logger.info("Rows left out: %s (%s).%s", f"{losses.causes.total():,}", losses, first)
     if not posts.rows and (had_rows or options.drop_tags):
         raise InputError("the filters leave no post")
     caveats = table.caveats

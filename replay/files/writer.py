@@ -6,6 +6,7 @@ import logging
 import lzma
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
@@ -34,8 +35,8 @@ _BY_SUFFIX = {
 _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     # Without a name or a date in it, the same posts give the same bytes.
     ".gz": lambda stream: gzip.GzipFile("", "wb", 4, stream, mtime=0),
-    ".bz2": lambda stream: bz2.BZ2File(stream, "wb"),
-    ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),
+    ".bz2": partial(bz2.open, mode="wb"),
+    ".xz": partial(lzma.open, mode="wb"),
 }
 
 

@@ -1,6 +1,6 @@
 """From any format's raw rows to valid posts, a column at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -12,20 +12,22 @@ from tagstream.posts.post import Topics
 from tagstream.replay.fields.lists import clean_suggested, read_topics
 from tagstream.replay.fields.mapping import ONLY_USER
 from tagstream.replay.files.arrays import parallel
-from tagstream.replay.files.cleaning.tags import TagColumn
+from tagstream.replay.files.cleaning.tags import TagColumn, clean_rankings
 from tagstream.replay.files.cleaning.times import TimeColumn
+from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
 
 
 class Cleaner:
     """Learns how a table spells its times and tags, then cleans it block by block."""
 
-    def __init__(self, table: Table, drop_tags: Iterable[str]) -> None:
+    def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table = table
+        self._skips = options.skips
         self._remaining = table.blocks()
         self._first = list(islice(self._remaining, 1))
         self.times = TimeColumn.learn(table, self._evidence())
-        self.tags = TagColumn.learn(table, self._evidence(), drop_tags)
+        self.tags = TagColumn.learn(table, self._evidence(), options.drop_tags)
 
     def blocks(self) -> Iterator[Rows]:
         first, self._first = self._first, []
@@ -33,8 +35,14 @@ class Cleaner:
 
     def _evidence(self) -> Iterator[Rows]:
         """All the rows. The first block nearly always settles a question, and is parsed once."""
-        yield from filter(len, self._first)
-        yield from filter(len, islice(self.table.blocks(), 1, None))
+        for rows in chain(self._first, self._later_blocks()):
+            if len(rows):
+                yield rows
+            if rows.rejections and not self._skips:
+                return
+
+    def _later_blocks(self) -> Iterator[Rows]:
+        yield from islice(self.table.blocks(), 1, None)
 
     def understood(self) -> str:
         """How the table is being read, for the user to check."""
@@ -61,7 +69,7 @@ class Cleaner:
             del rows.columns["topics"]
         if "topics" in rows.columns:
             rows.convert("topics", _topics, SCHEMA.field("topics").type)
-        if "suggested" in rows.columns:
+        if "suggested" in rows.columns and not clean_rankings(rows, "suggested"):
             separator = self.table.fields.tag_separator
             rows.convert("suggested", lambda v: clean_suggested(v, separator), EXTRAS["suggested"])
         return rows

@@ -11,7 +11,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_TAG_LENGTH, MAX_TAGS, clean_tags, normalize_tag
 from tagstream.replay.fields.lists import BRACKETED, LIST, MARKS, SPACE, split_list
 from tagstream.replay.fields.names import NONE, holds_one_tag
-from tagstream.replay.files.arrays import Mask, gather_sets, intern, owners
+from tagstream.replay.files.arrays import Mask, gather, gather_sets, intern, owners
 from tagstream.replay.files.rows import Rows, Table
 
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
@@ -92,7 +92,7 @@ class TagColumn:
         longest = np.zeros(len(rows), lengths.dtype)
         np.maximum.at(longest, owner, lengths)
         kept = (lengths > 0) & ~is_among(tags, self.dropped)[ids]
-        rows["tags"] = gather_sets(tags.take(ids[kept]), owner[kept], len(rows))
+        rows["tags"] = gather_sets(ids[kept], tags, owner[kept], len(rows))
 
         rows["longest"] = pa.array(longest)
         rows.reject(longest > MAX_TAG_LENGTH, "tag too long", _TOO_LONG)
@@ -103,6 +103,23 @@ class TagColumn:
 
 
 _LISTS = pa.list_(pa.string())
+
+
+def clean_rankings(rows: Rows, name: str) -> bool:
+    """Normalise lists of tags but keep their order, unless some row would need a closer look."""
+    lists = rows[name]
+    if lists.type != _LISTS or lists.values.null_count:
+        return False
+    spellings, distinct = intern(lists.flatten())
+    ids, tags = intern(normalize(distinct))
+    sizes, lengths = np.asarray(pc.list_value_length(lists).fill_null(0)), pc.utf8_length(tags)
+    if sizes.max(initial=0) > MAX_TAGS or np.max(lengths, initial=0) > MAX_TAG_LENGTH:
+        return False
+    ids, owner = ids[spellings], np.repeat(np.arange(len(rows)), sizes)
+    firsts = np.sort(np.unique(owner << 32 | ids, return_index=True)[1])
+    kept = firsts[np.asarray(lengths)[ids[firsts]] > 0]
+    rows[name] = gather(tags.take(ids[kept]), owner[kept], len(rows))
+    return True
 
 
 def too_many(count: int, post: str = "the post") -> str:

@@ -1,6 +1,6 @@
 """A column of times: one spelling for the whole file, found from its values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -79,10 +79,12 @@ class TimeColumn:
         odd = np.flatnonzero(~_within(seconds, EARLIEST_TIME, LATEST_TIME))
         causes = {}
         if len(odd):
-            seconds, read = seconds.copy(), cache(self._read)
+            seconds = seconds.copy()
+            read: Callable[[object], float] = cache(self._read)
             values = column.take(odd)
             if pa.types.is_temporal(values.type):  # beyond the range of Python's dates
                 values = pa.array(seconds[odd], from_pandas=True)
+                read = TimeColumn(Clock("s"), self.name)._read
             for index, value in zip(odd.tolist(), values.to_pylist(), strict=True):
                 try:
                     seconds[index] = read(value)

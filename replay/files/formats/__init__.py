@@ -74,6 +74,8 @@ def _text_format(text: Text, options: ReadOptions) -> str:
         return "pinboard" if records.is_pinboard(text) else "json"
     if start.startswith("{") or any(line.startswith('{"') for line in lines):
         return "jsonl"
+    if "[" in lines:  # an array below something that is not JSON
+        return "json"
     if any(options.fields.chosen.values()):
         return "csv"
     if grouplens.is_hetrec(text):

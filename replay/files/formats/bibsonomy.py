@@ -57,7 +57,7 @@ def _records(text: Text) -> Iterator[Rows]:
     for lines in text.blocks():
         escaped = np.array(pc.match_substring(lines.array, "\\"))
         escaped[1:] |= np.asarray(pc.ends_with(lines.array, "\\\n"))[:-1]
-        escaped[0] |= bool(unfinished)
+        escaped[:1] |= bool(unfinished)
         whole, undone = np.full(len(lines), True), []
         for index in np.flatnonzero(escaped).tolist():
             line = lines.raw(index).decode()[:-1]

@@ -41,14 +41,27 @@ def table(text: Text, options: ReadOptions) -> Table:
     found = options.fields.locate(header.names)
     if options.fields.topics_field is None:  # in a table, these are more likely a kind of tag
         found.pop("topics", None)
+    named = {field: header.names[position] for field, position in found.items()}
+    simple = [names.plain(name) for name in header.names]
+    if simple[found["time"]] == "time" and "date" in simple:
+        found["date"] = simple.index("date")
     kinds = {",": "CSV", "\t": "TSV"}
     description = kinds.get(header.delimiter, f"CSV split at {header.delimiter!r}")
     return Table(
         description + (f" from line {header.line}" if header.line > 1 else ""),
-        lambda: parse(text, header, found),
+        lambda: map(_with_date, parse(text, header, found)),
         options.fields,
-        {field: header.names[position] for field, position in found.items()},
+        named,
     )
+
+
+def _with_date(rows: Rows) -> Rows:
+    """A time that is only a time of day belongs to the date in the column beside it."""
+    if "date" in rows.columns:
+        whole = pc.binary_join_element_wise(rows.columns.pop("date"), rows["time"], " ")
+        of_day = pc.match_substring_regex(rows["time"], r"^\d\d?:\d\d")
+        rows["time"] = pc.if_else(of_day, whole, rows["time"])
+    return rows
 
 
 def find_header(text: Text, options: ReadOptions) -> Header:
@@ -113,7 +126,7 @@ def parse(text: Text, header: Header, wanted: dict[str, int]) -> Iterator[Rows]:
 
 def _tidy(rows: Rows) -> Rows:
     """Drop rows of empty cells, and the spaces that line up columns."""
-    for name in rows.columns.keys() & {"user", "resource", "time"}:
+    for name in rows.columns.keys() & {"user", "resource", "time", "date", "text"}:
         rows[name] = pc.ascii_trim_whitespace(rows[name])
     lengths = (np.asarray(pc.binary_length(column)) for column in rows.columns.values())
     rows.keep(sum(lengths, np.zeros(len(rows), np.int32)) > 0)
@@ -129,6 +142,8 @@ class _Parser:
         self.delimiter = header.delimiter
         self.wanted = wanted
         self.width = len(header.names)
+        self.in_vain = 0
+        """Up to this line number, a quoted field has been followed and found not to end well."""
         self.named = max(position for position, name in enumerate(header.names) if name) + 1
         mark = f"\\x{ord(header.delimiter):02x}"
         cell = rf'(?:"(?:[^"\n]|"")*"|(?: *[^ "{mark}\r\n][^{mark}\r\n]*| *))'
@@ -208,6 +223,8 @@ class _Parser:
                 if lines.offsets[index] - lines.offsets[start] > MAX_LINE_BYTES:
                     return
                 yield lines.raw(index).decode()
+                if lines.first + start < self.in_vain:
+                    return
             if not final:
                 raise _RunsOn
 
@@ -224,6 +241,7 @@ class _Parser:
                 raise csv.Error("two stray quotes enclose whole rows")
             return self._fitted(cells), end
         except (csv.Error, InputError) as error:
+            self.in_vain = max(self.in_vain, lines.first + start + reader.line_num - 1)
             if self.delimiter == "\t" and is_whole(start):  # many TSV files have no quoting
                 return lines.text(start).split("\t"), start + 1
             if isinstance(error, InputError):
@@ -233,5 +251,5 @@ class _Parser:
     def _fitted(self, cells: list[str]) -> list[str]:
         filled = any(map(str.strip, cells))
         if filled and (len(cells) < self.named or any(map(str.strip, cells[self.width :]))):
-            raise InputError(f"it has {len(cells)} fields where {self.named} are expected")
+            raise InputError(f"{self.named} fields are expected, but it has {len(cells)}")
         return cells + [""] * (self.width - len(cells))

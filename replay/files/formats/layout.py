@@ -21,7 +21,7 @@ from tagstream.replay.files.arrays import join_lines
 from tagstream.replay.files.rows import Rows
 
 _TEXTS = pa.list_(pa.string())
-_OPTIONAL = ("text", "topics", "suggested")
+OPTIONAL = ("text", "topics", "suggested")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Layout:
         types = {f: _usual_type(f, [pick(r, path) for r in sample]) for f, path in paths.items()}
         unseen: dict[str, KeyPath] = {
             field: (field,)
-            for field in _OPTIONAL
+            for field in OPTIONAL
             if field not in paths
             and fields.chosen[field] != NONE
             and (field,) not in paths.values()
@@ -59,16 +59,17 @@ class Layout:
     def parse(self, rows: Rows) -> Rows:
         """Replace the column `line` by the fields."""
         lines = rows.columns.pop("line")
-        data = join_lines(lines)
-        present = {f: path for f, path in self.unseen.items() if f'"{f}"'.encode() in data}
-        columns = None if present else self._at_once(lines, data)
+        columns = self._at_once(lines)
         if columns is None:
-            self._one_by_one(rows, lines.to_pylist(), self.paths | present)
+            self._one_by_one(rows, lines.to_pylist(), self.paths | self.unseen)
         else:
             rows.columns = columns
+        for field in self.unseen:
+            if rows[field].null_count == len(rows):
+                del rows.columns[field]
         return rows
 
-    def _at_once(self, lines: pa.Array, data: bytes) -> dict[str, pa.Array] | None:
+    def _at_once(self, lines: pa.Array) -> dict[str, pa.Array] | None:
         # Arrow takes objects wherever lines break. A break between } and { cannot be inside one.
         objects = pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))
         if "topics" in self.paths or not len(lines) or objects.false_count:
@@ -77,7 +78,10 @@ class Layout:
             return None
         if any("." in key for path in self.paths.values() for key in path):
             return None
-        schema = _nested({path: self.types[field] for field, path in self.paths.items()})
+        # Arrow parses the unseen fields as text, and gives up on a list or an object in one.
+        paths = self.paths | self.unseen
+        schema = _nested({path: self.types.get(f, pa.string()) for f, path in paths.items()})
+        data = join_lines(lines)
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(data),
@@ -88,10 +92,10 @@ class Layout:
         except pa.ArrowException:
             return None
         columns = {}
-        for field, (top, *below) in self.paths.items():
+        for field, (top, *below) in paths.items():
             column = table[top].combine_chunks()
             column = pc.struct_field(column, below) if below else column
-            if len(column) != len(lines) or (column.null_count and field not in _OPTIONAL):
+            if len(column) != len(lines) or (column.null_count and field not in OPTIONAL):
                 return None
             columns[field] = column.cast(pa.string()) if column.type == pa.int64() else column
         return columns
@@ -115,7 +119,7 @@ class Layout:
 
     def _value(self, field: str, value: Any) -> str | list[str] | None:
         """A field as text, or as a list of texts."""
-        if value is MISSING and field not in _OPTIONAL:
+        if value is MISSING and field not in OPTIONAL:
             raise InputError(f"the field {'.'.join(self.paths[field])!r} is missing")
         if field in ("user", "resource"):
             return clean_name(value, field)
@@ -145,7 +149,7 @@ def _usual_type(field: str, values: list[Any]) -> pa.DataType:
         return pa.float64() if kinds[int] + kinds[float] >= kinds[str] else pa.string()
     if field in ("tags", "suggested") and kinds[list] >= kinds[str] + kinds[int]:
         return _TEXTS
-    return pa.int64() if kinds[int] > kinds[str] and field not in _OPTIONAL else pa.string()
+    return pa.int64() if kinds[int] > kinds[str] and field not in OPTIONAL else pa.string()
 
 
 def _nested(types: dict[KeyPath, pa.DataType]) -> pa.StructType:

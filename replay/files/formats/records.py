@@ -10,14 +10,14 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.replay.fields import Fields
 from tagstream.replay.fields.mapping import parse_record
 from tagstream.replay.fields.names import NONE
 from tagstream.replay.files.arrays import parallel
-from tagstream.replay.files.formats.layout import Layout
+from tagstream.replay.files.formats.layout import OPTIONAL, Layout
 from tagstream.replay.files.formats.splitting import lines_of
 from tagstream.replay.files.lines import BLOCK_BYTES, Text
 from tagstream.replay.files.options import ReadOptions
@@ -28,11 +28,11 @@ _BETWEEN = re.compile(r"[\s,]*")
 
 
 def json_lines(text: Text, options: ReadOptions) -> Table:
-    return _table("JSON Lines", lambda: lines_of(text), options.fields, "line")
+    return _table("JSON Lines", lambda: lines_of(text), options, "line")
 
 
 def json_array(text: Text, options: ReadOptions) -> Table:
-    return _table("JSON", lambda: _elements(text), options.fields, "record")
+    return _table("JSON", lambda: _elements(text), options, "record")
 
 
 def is_pinboard(text: Text) -> bool:
@@ -49,33 +49,51 @@ def pinboard(text: Text, options: ReadOptions) -> Table:
         text_field=options.fields.text_field or "description",
         tag_separator=options.fields.tag_separator or " ",
     )
-    return _table("a Pinboard export of one user", lambda: _elements(text), fields, "record")
+    options = replace(options, fields=fields)
+    return _table("a Pinboard export of one user", lambda: _elements(text), options, "record")
 
 
-def _table(name: str, lines: Callable[[], Iterator[Rows]], fields: Fields, word: str) -> Table:
-    layout = Layout.of(_sample(lines(), word), fields)
+def _table(
+    name: str, lines: Callable[[], Iterator[Rows]], options: ReadOptions, word: str
+) -> Table:
+    fields = options.fields
+    sample = _sample(lines(), options.skips, word)
+    for field in OPTIONAL:  # one that the user named may be rare, or start late
+        if (path := fields.chosen[field]) and path != NONE:
+            sample += islice(_mentioning(path.rpartition(".")[2], lines()), _SAMPLE // 20)
+    layout = Layout.of(sample, fields)
     return Table(name, lambda: parallel(layout.parse, lines()), fields, layout.names, word)
 
 
-def _sample(blocks: Iterator[Rows], word: str) -> list[dict[str, object]]:
+def _sample(blocks: Iterator[Rows], skips: bool, word: str) -> list[dict[str, object]]:
     """Records from all over the first block that has any."""
-    faults = []
-    for rows in islice(blocks, 3):
+    first_fault = None
+    for rows in blocks:
         records = []
-        step = len(rows) // _SAMPLE + 1
-        for number, line in zip(
-            rows.numbers[::step], rows["line"][::step].to_pylist(), strict=True
-        ):
+        for index in range(0, len(rows), len(rows) // _SAMPLE + 1):
             try:
-                records.append(parse_record(line))
+                records.append(parse_record(rows["line"][index].as_py()))
             except InputError as error:
-                rows.note(number, "", str(error))
+                rows.note(rows.numbers[index], "", str(error))
         if records:
             return records
-        faults += rows.rejections
-    if not faults:
+        first_fault = first_fault or min(rows.rejections, default=None)
+        if first_fault and not skips:
+            break
+    if first_fault is None:
         raise InputError("it holds no posts")
-    raise InputError(f"it has no readable record: at {word} {min(faults)[0]}, {min(faults)[2]}")
+    raise InputError(f"it has no readable record: {word} {first_fault.number}: {first_fault.cause}")
+
+
+def _mentioning(key: str, blocks: Iterator[Rows]) -> Iterator[dict[str, object]]:
+    """The records of the first block in which `key` occurs."""
+    for rows in blocks:
+        found = rows["line"].filter(pc.match_substring(rows["line"], f'"{key}"', ignore_case=True))
+        for line in found:
+            with suppress(InputError):
+                yield parse_record(line.as_py())
+        if len(found):
+            return
 
 
 def _elements(text: Text) -> Iterator[Rows]:

@@ -25,7 +25,7 @@ def split(
     rows.reject(
         counts < least,
         "malformed row",
-        lambda index: f"it has {counts[index]} fields where {least} are expected",
+        lambda index: f"{least} fields are expected, but it has {counts[index]}",
     )
     cells = rows.columns.pop("line")
     starts = np.asarray(cells.offsets)[:-1]
