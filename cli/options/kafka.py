@@ -1,13 +1,16 @@
 """Options for reaching Kafka, sending a replay to it, and reading a topic."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from tagstream.cli.options.group import DURATION, Parsed, option_group
 from tagstream.posts.errors import InputError
 from tagstream.replay.kafka.settings import Cluster, Endpoint, Sending, topic_name
-from tagstream.stream.kafka.settings import Consuming, parse_start
+
+if TYPE_CHECKING:
+    from tagstream.stream.kafka.settings import Consuming
 
 _TOPIC = Parsed("topic", topic_name)
 
@@ -20,6 +23,20 @@ def _endpoint(
     if topic or kafka_config:
         raise InputError("--topic and --kafka-config need --kafka")
     return None
+
+
+def _consuming(
+    start: str,
+    lateness: float,
+    stop_at_end: bool,
+    follow: bool,
+    dead_letter_topic: str | None,
+    output_topic: str | None,
+) -> "Consuming":
+    from tagstream.stream.kafka.settings import Consuming, parse_start
+
+    outputs = dead_letter_topic, output_topic
+    return Consuming(parse_start(start), lateness, stop_at_end, follow, *outputs)
 
 
 def required(kafka: Endpoint | None) -> tuple[Cluster, str]:
@@ -65,11 +82,10 @@ sending_options = option_group(
 
 consuming_options = option_group(
     "consuming",
-    Consuming,
+    _consuming,
     click.option(
         "--from",
         "start",
-        type=Parsed("beginning|end|TIME", parse_start),
         metavar="beginning|end|TIME",
         default="beginning",
         help="Where to start. TIME is when records were written: a date, or a time ago like 2h.",

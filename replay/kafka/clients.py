@@ -17,6 +17,7 @@ _EVERY_CLIENT = {
     "bootstrap_timeout_ms": 5_000,
     "request_timeout_ms": 15_000,
     "reconnect_backoff_max_ms": 500,
+    "retry_backoff_ms": 20,  # also the wait before a new topic's metadata is fetched
     "metrics_enabled": False,
     "allow_auto_create_topics": False,
 }
@@ -34,8 +35,14 @@ _CONSUMER = {
     "fetch_max_bytes": 16 << 20,
 }
 
-# At DEBUG, the admin client logs its whole configuration, passwords included.
-logging.getLogger("kafka.admin.client").setLevel(logging.INFO)
+_PLAINLY = {
+    "ECONNREFUSED": "connection refused",
+    "socket disconnected": "the broker hung up; check security.protocol and any authentication",
+}
+
+# At DEBUG, these log settings and raw requests, passwords included.
+for _logger in ("kafka.admin.client", "kafka.net", "kafka.protocol"):
+    logging.getLogger(_logger).setLevel(logging.INFO)
 
 
 def admin(cluster: Cluster) -> KafkaAdminClient:
@@ -84,8 +91,9 @@ def _connection_failures() -> Iterator[list[object]]:
     causes: list[object] = []
 
     def note(record: logging.LogRecord) -> bool:
-        if record.msg == "Connection failed: %s":
-            causes.append(record.getMessage().split("Error: ", 1)[-1])
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            cause = str(record.args[1]).split("Error: ", 1)[-1]
+            causes.append(next((plain for key, plain in _PLAINLY.items() if key in cause), cause))
         return True
 
     logger = logging.getLogger("kafka.net.manager")

@@ -88,9 +88,7 @@ class Sender:
                 else:
                     state = "finished"
             except BaseException:
-                self._stop.set()
-                with suppress(TagstreamError):
-                    self._end(source, "interrupted")
+                self._give_up(source)
                 raise
             self._end(source, state)
         self.progress.finished = state == "finished"
@@ -144,6 +142,16 @@ class Sender:
         if mark != self._mark:
             marks.publish(self._outbox, self._plan.topic, mark)
         self._mark, self._marked_at = mark, time.monotonic()
+
+    def _give_up(self, source: Source) -> None:
+        """Tell readers not to wait for more, if the broker can still be reached."""
+        self._stop.set()
+        with suppress(TagstreamError):
+            self._outbox.flush()
+        self._outbox.close()  # it may have failed for good
+        with suppress(TagstreamError):
+            self._outbox = Outbox(self._plan.cluster, hurry=self._stop)
+            self._end(source, "interrupted")
 
     def _end(self, source: Source, state: marks.State) -> None:
         self._outbox.flush()

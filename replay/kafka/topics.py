@@ -94,11 +94,12 @@ class Topics:
         """Each partition's first record written at `when` or later; its end if there is none."""
         ends = self.ends(topic, partitions)  # first, so that no record slips in between
         stamp = max(0, round(when * 1000))
-        found = self._offsets(
-            topic,
-            ends,
-            lambda wanted: self._reader().offsets_for_times(dict.fromkeys(wanted, stamp)),
-        )
+
+        def ask(wanted: list[Any]) -> dict[Any, Any]:
+            # Asked with others, a partition without a leader would seem to have no such record.
+            return {one: self._reader().offsets_for_times({one: stamp})[one] for one in wanted}
+
+        found = self._offsets(topic, ends, ask)
         return {p: found[p].offset if found[p] else end for p, end in ends.items()}
 
     def records(self, topic: str, partition: int, start: int, end: int) -> list[Record]:
@@ -126,8 +127,15 @@ class Topics:
         self, topic: str, partitions: Iterable[int], ask: Callable[[list[Any]], Mapping[Any, Any]]
     ) -> dict[int, Any]:
         wanted = [TopicPartition(topic, partition) for partition in partitions]
-        found = self._patiently(f"find the offsets of topic {topic} in", lambda: ask(wanted))
-        return {place.partition: found[place] for place in wanted}
+
+        def attempt() -> dict[int, Any]:
+            try:
+                found = ask(wanted)
+            except KeyError:  # how the client reports that only some partitions have a leader
+                raise errors.LeaderNotAvailableError() from None
+            return {place.partition: found[place] for place in wanted}
+
+        return self._patiently(f"find the offsets of topic {topic} in", attempt)
 
     def _patiently(self, doing: str, attempt: Callable[[], T]) -> T:
         deadline = time.monotonic() + self.cluster.patience

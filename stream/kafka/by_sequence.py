@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tagstream.posts import wire
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import TagstreamError
 from tagstream.replay.kafka import headers
 from tagstream.replay.kafka.marks import Mark
+from tagstream.replay.kafka.records import from_lines
 from tagstream.replay.kafka.topics import Record
 from tagstream.stream.kafka.feed import Feed
 from tagstream.stream.kafka.merge import TOMBSTONE, Merge, Reject
@@ -47,7 +47,7 @@ class BySequence(Merge):
         if not values:
             return rejects
         entries = headers.parse(b"".join(stamps))
-        batch, causes = wire.decode(b"\n".join(values).split(b"\n"))
+        batch, causes = from_lines(b"\n".join(values).split(b"\n"))
         if causes or len(batch) != len(entries):
             cause = next(iter(causes.values()), "its header does not match its posts")
             raise TagstreamError(

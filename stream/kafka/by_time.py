@@ -47,6 +47,7 @@ class ByTime(Merge):
     def __init__(self, decode: Decode, lateness: float, saved: Mapping[str, Any]) -> None:
         super().__init__(saved)
         self.distrusted: int = saved.get("distrusted", 0)
+        self._has_suggestions: bool = saved.get("suggestions", False)
         self._decode, self._lateness = decode, lateness
         self._partitions = defaultdict[int, _Partition](_Partition)
         self._settled, self._overdue = _Delayed(min(_GRACE, lateness)), _Delayed(lateness)
@@ -56,7 +57,8 @@ class ByTime(Merge):
 
     def save(self) -> dict[str, Any]:
         partitions = [[n, p.latest, waiting.save(p.unjudged)] for n, p in self._partitions.items()]
-        return super().save() | {"distrusted": self.distrusted, "partitions": partitions}
+        found = {"distrusted": self.distrusted, "suggestions": self._has_suggestions}
+        return super().save() | found | {"partitions": partitions}
 
     def add(self, partition: int, records: list[Record]) -> list[Reject]:
         rejects = [Reject(record, None, TOMBSTONE) for record in records if record.value is None]
@@ -64,6 +66,10 @@ class ByTime(Merge):
         batch, causes = self._decode([line for _, line in found])
         rejects += [Reject(*found[position], cause) for position, cause in causes.items()]
         if len(batch):
+            if "suggested" in batch.columns.schema.names:
+                self._has_suggestions = True
+            else:  # some posts may have them, and batches must agree to be merged
+                batch = batch.replace(suggested=[()] * len(batch))
             written = np.delete(np.array([record.timestamp for record, _ in found]), list(causes))
             ahead = outliers.after_their_writing(batch.times, written, time.time())
             batch = batch.replace(
@@ -92,6 +98,8 @@ class ByTime(Merge):
             if len(state.unjudged) and (quiet or feed.stopped(number)):
                 self._judge(state, final=True)
         keys, batch = self.waiting.take(min(self.progress(p, feed) for p in feed.offsets))
+        if len(batch) and not self._has_suggestions:
+            batch = Batch(batch.columns.drop_columns("suggested"))
         return batch if np.diff(keys).all() else _ties_in_stream_order(keys, batch)
 
     def _judge(self, state: _Partition, final: bool) -> None:

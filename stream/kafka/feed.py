@@ -118,7 +118,8 @@ class Feed:
 
     def _refresh_ends(self, partitions: Set[int]) -> None:
         """Ask anew, since a fetch that waited out a pause tells of an end long past."""
-        with suppress(errors.KafkaError):  # the next poll finds the trouble
+        # The next poll finds any trouble. A partition without a leader is a KeyError here.
+        with suppress(errors.KafkaError, KeyError):
             places = [self._places[p] for p in partitions]
             for place, end in self._consumer.end_offsets(places, 2_000).items():
                 self._ends[place.partition] = end

@@ -50,6 +50,6 @@ def parse_start(text: str) -> Start:
         return clean_time(datetime.fromisoformat(text))
     except ValueError:
         raise InputError(
-            f"{text!r} is not beginning, end, Unix seconds, a date like 2025-03-01T12:00 "
+            f"--from {text!r} is not beginning, end, Unix seconds, a date like 2025-03-01T12:00 "
             "or a time ago like 2h"
         ) from None
