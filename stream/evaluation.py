@@ -1,5 +1,6 @@
 """An evaluation in progress: takes batches from a source, round by round, and keeps the scores."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -55,7 +56,7 @@ class Evaluation:
                 for observer in self.observers:
                     observer.finish(self, result)
             # The figures are final. This leaves the models ready to be asked about what is next.
-            self.line_up.play(EMPTY, is_end=True)
+            self.line_up.play(EMPTY, until=math.inf)
         if self.stopping:
             raise interrupts.Interrupted(result)
         return result

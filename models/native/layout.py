@@ -38,6 +38,7 @@ class Field(NamedTuple):
     type: Any
     is_ref: bool = False
     is_saved: bool = True
+    id_of: str | None = None  # what the number stands for, if its annotation says so
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -47,8 +48,12 @@ class Field(NamedTuple):
 class StructType(types.Type):  # type: ignore[misc]
     """Numba's type for a reference to a struct."""
 
-    def __init__(self, cls: type[Struct], fields: dict[str, Field], item: Any = None) -> None:
-        self.cls, self.fields, self.item = cls, fields, item
+    def __init__(
+        self, cls: type[Struct], fields: dict[str, Field], item: Field | None = None
+    ) -> None:
+        self.cls, self.fields = cls, fields
+        self.item: Any = item and item.type
+        self.item_id_of = item.id_of if item else None
         self.dtype: np.dtype[Any] = np.dtype(
             [(name, field.dtype) for name, field in fields.items()], align=True
         )
@@ -119,18 +124,22 @@ def _fields(cls: type, arguments: tuple[Any, ...], given: dict[str, Any]) -> dic
         if getattr(annotation, "__origin__", None) is not ClassVar:
             marks = getattr(annotation, "__metadata__", ())
             is_ref = "ref" in marks
-            kind = given[name] if name in given else _resolve(annotation, bound)
-            fields[name] = Field(kind, is_ref, not is_ref and "scratch" not in marks)
+            field = Field(given[name]) if name in given else _resolve(annotation, bound)
+            is_saved = not is_ref and "scratch" not in marks
+            fields[name] = field._replace(is_ref=is_ref, is_saved=is_saved)
     return fields
 
 
-def _resolve(annotation: Any, bound: dict[Any, Any]) -> Any:
+def _resolve(annotation: Any, bound: dict[Any, Field]) -> Field:
     if get_origin(annotation) is Annotated:
-        inner, mark, *_ = get_args(annotation)
-        return _resolve(inner, bound) if isinstance(mark, str) else from_dtype(np.dtype(mark))
+        inner, mark, *others = get_args(annotation)
+        if isinstance(mark, str):
+            return _resolve(inner, bound)
+        id_of = next((other for other in others if other not in ("scratch", "ref")), None)
+        return Field(from_dtype(np.dtype(mark)), id_of=id_of)
     if isinstance(annotation, TypeVar):
         return bound[annotation]
     if annotation in (int, float, bool):
-        return from_dtype(np.dtype(annotation))
+        return Field(from_dtype(np.dtype(annotation)))
     arguments = tuple(_resolve(argument, bound) for argument in get_args(annotation))
-    return _struct_type(get_origin(annotation) or annotation, arguments)
+    return Field(_struct_type(get_origin(annotation) or annotation, arguments))

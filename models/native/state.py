@@ -44,6 +44,10 @@ class State:
         weakref.finalize(self, self._sweep, owner, True).atexit = False
 
     @property
+    def layout(self) -> StructType:
+        return self._numba_type_
+
+    @property
     def nbytes(self) -> int:
         """The memory held. Measuring it walks the whole state."""
         return int(self._sweep(self, False))
@@ -70,7 +74,7 @@ class State:
 
         A `Vec` has a column `path.length`, and its items follow one another under `path.item`.
         """
-        return dict(_flatten(self._numba_type_, self._record, ""))
+        return dict(_flatten(self._numba_type_, self._record.copy(), ""))
 
     def restore(self, arrays: Arrays) -> None:
         """Take the contents that `to_arrays` gave. Raises `ValueError` if they do not fit."""
@@ -95,7 +99,8 @@ def _initialize(record: NDArray[Any], description: Struct) -> None:
             record[name] = value.address if isinstance(value, State) else value
 
 
-def _saved_fields(kind: StructType, path: str) -> Iterator[tuple[str, Any, str]]:
+def saved_fields(kind: StructType, path: str) -> Iterator[tuple[str, Any, str]]:
+    """The name, type and column of each field that is saved, for a struct at `path`."""
     for name, field in kind.fields.items():
         if field.is_saved:
             yield name, field.type, f"{path}.{name}".lstrip(".")
@@ -108,10 +113,10 @@ def _flatten(kind: Any, values: NDArray[Any], path: str) -> Iterator[tuple[str, 
         yield f"{path}.length", lengths
         yield from _flatten(kind.item, items.view(dtype), f"{path}.item")
     elif isinstance(kind, StructType):
-        for name, inner, inner_path in _saved_fields(kind, path):
+        for name, inner, inner_path in saved_fields(kind, path):
             yield from _flatten(inner, values[name], inner_path)
     else:
-        yield path, values.copy()
+        yield path, values
 
 
 def _verify(kind: Any, arrays: Arrays, path: str, count: int) -> None:
@@ -119,7 +124,7 @@ def _verify(kind: Any, arrays: Arrays, path: str, count: int) -> None:
         _verify(np.dtype(np.uint32), arrays, f"{path}.length", count)
         _verify(kind.item, arrays, f"{path}.item", int(arrays[f"{path}.length"].sum()))
     elif isinstance(kind, StructType):
-        for _, inner, inner_path in _saved_fields(kind, path):
+        for _, inner, inner_path in saved_fields(kind, path):
             _verify(inner, arrays, inner_path, count)
     elif path not in arrays or arrays[path].shape != (count,):
         raise ValueError(f"the column {path} is missing or has the wrong length")
@@ -134,7 +139,7 @@ def _fill(kind: Any, values: NDArray[Any], arrays: Arrays, path: str) -> None:
         _fill(kind.item, items, arrays, f"{path}.item")
         values["block"] = _scatter(lengths, items.ctypes.data, items.itemsize)
     elif isinstance(kind, StructType):
-        for name, inner, inner_path in _saved_fields(kind, path):
+        for name, inner, inner_path in saved_fields(kind, path):
             _fill(inner, values[name], arrays, inner_path)
     else:
         values[:] = arrays[path]

@@ -16,7 +16,7 @@ from tagstream.stream.loop.queue import Queue
 class Circumstances(NamedTuple):
     """Columns for the posts of a round."""
 
-    user: NDArray[np.int32]  # a number for the user
+    user: NDArray[np.int32]  # a number for the user, counted from 0 and never used again
     history: NDArray[np.int32]  # the user's posts that had been learned when it was predicted
     resource_history: NDArray[np.int32]
     began_session: NDArray[np.bool_]  # a user's first post does
@@ -24,6 +24,7 @@ class Circumstances(NamedTuple):
 
 
 class Tagger(Struct):
+    number: int  # from 1. Forgetting changes ids, but not this
     learned: int
     previous: PreviousPost
 
@@ -33,6 +34,7 @@ class Posts(Struct):
 
 
 class Census(Struct):
+    taggers: int
     users: ByUser[Tagger]
     resources: ByResource[Posts]
     post: Scratch[TaggedPost]
@@ -72,7 +74,10 @@ def _take(
         learned = census.count(queue, cursor, entry.due, learned_history, learned)
         cursor = entry.due
         tagger = census.users.at(entry.user)
-        user[row], history[row] = entry.user, tagger.learned
+        if tagger.number == 0:
+            census.taggers += 1
+            tagger.number = census.taggers
+        user[row], history[row] = tagger.number - 1, tagger.learned
         resource_history[row] = census.resources.get(entry.resource).learned
         queue.tags.copy(queue.first_new + row, census.post.tags)
         began_session[row] = tagger.previous.similarity(census.post) < KAPPA

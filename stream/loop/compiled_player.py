@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from tagstream.models.base import Recommender
 from tagstream.models.host import Host
 from tagstream.models.native import compiled, entry, nanoseconds
-from tagstream.posts.role import LEARN, SCORE
+from tagstream.posts.role import LEARN
 from tagstream.stream.loop.lane import Lane, Plan
-from tagstream.stream.loop.play import Play, Player
+from tagstream.stream.loop.play import SCORE_WHOLE, Play, Player, Saved
 from tagstream.stream.loop.queue import Queue
 from tagstream.stream.scoring.metrics import pack_outcome
 
@@ -28,8 +28,8 @@ class CompiledPlayer(Player):
         tags = np.empty((posts, self.top), np.int32)
         counts, outcomes, predicting = np.zeros((3, posts), np.int64)
         learning = np.empty(plan.due - plan.first_due, np.int64)
-        queue = self.lane.queue
-        learned = self._play(self.model.state, queue, tags, counts, outcomes, predicting, learning)
+        columns = (tags, counts, outcomes, predicting, learning)
+        learned = self._play(self.model.state, self.lane.queue, self.cue, *columns)
 
         def recommended(rows: slice) -> list[list[str]]:
             lists = zip(tags[rows].tolist(), counts[rows].tolist(), strict=True)
@@ -40,11 +40,18 @@ class CompiledPlayer(Player):
     def state_bytes(self) -> int:
         return self.model.state.nbytes
 
+    def save(self) -> Saved:
+        return self.model.state.to_arrays()
+
+    def load(self, saved: Saved) -> None:
+        self.model.state.restore(saved)
+
 
 @entry
 def _play(
     host: Host,
     queue: Queue,
+    cue: int,
     tags: NDArray[np.int32],
     counts: Integers,
     outcomes: Integers,
@@ -59,6 +66,7 @@ def _play(
         for waiting in range(cursor, due):
             if queue.entries[waiting].role & LEARN:
                 queue.read_post(waiting, host.post, host.reads_text)
+                host.post.mine |= cue == SCORE_WHOLE
                 host.learn()
                 stop = nanoseconds()
                 learning[learned], start = stop - start, stop
@@ -69,12 +77,13 @@ def _play(
 
         role = queue.entries[index].role
         queue.read_query(index, host.open_query(), host.reads_text)
-        if role & SCORE:
+        host.query.mine |= cue == SCORE_WHOLE
+        if role & cue:
             host.predict(tags.shape[1])
         if role & LEARN:
             host.kernel.prepare(host.query)
         predicting[row] = nanoseconds() - start
-        if role & SCORE:
+        if role & cue:
             counts[row] = host.copy_ranking(tags[row])
             outcomes[row] = _outcome(host, queue, index)
     return learned

@@ -91,10 +91,10 @@ def _admit_text(
 
 
 @entry
-def admit_end(queue: Queue) -> None:
-    """Start a round that learns every post still waiting."""
+def admit_time(queue: Queue, time: float) -> None:
+    """Start a round that only learns: every waiting post that a prediction at `time` may see."""
     queue.begin()
-    queue.release(math.inf)
+    queue.release(time)
 
 
 @compiled

@@ -42,11 +42,12 @@ class Lane:
             )
         )
 
-    def admit(self, batch: Batch, is_end: bool = False) -> Plan:
+    def admit(self, batch: Batch, until: float | None = None) -> Plan:
+        """Plan a round of these posts, or one of none that learns what time `until` may see."""
         queue = self.queue
-        if is_end:
-            intake.admit_end(queue)
-        else:
+        if until is None:
             intake.admit(queue, batch)
+        else:
+            intake.admit_time(queue, until)
         entries = queue["entries"][queue["first_new"] :].copy()
         return Plan(batch, entries, queue["first_due"], queue["due"])

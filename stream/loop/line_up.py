@@ -62,9 +62,9 @@ class LineUp:
         return float(self.lanes[0].queue["now"])
 
     def play(
-        self, batch: Batch, is_end: bool = False
+        self, batch: Batch, until: float | None = None
     ) -> tuple[Plan, Circumstances, dict[str, Play]]:
-        plan, *_ = (lane.admit(batch, is_end) for lane in self.lanes)
+        plan, *_ = (lane.admit(batch, until) for lane in self.lanes)
         census = (self.census, self.lanes[0].queue, len(batch), plan.due - plan.first_due)
         done: dict[str, Play] = {}
         if len(batch) >= THREADED_FROM and cores() > 1:

@@ -3,11 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagstream.posts.role import SCORE
 from tagstream.stream.loop.lane import Plan
+
+Saved = dict[str, Any]
+"""Part of a checkpoint: JSON values and arrays, sharing no memory with anything that changes."""
+
+SCORE_WHOLE = 128
+"""A bit of a role that never leaves a worker: its `whole` models score the post, whoever's it is."""
 
 
 @dataclass(slots=True)
@@ -28,9 +36,19 @@ class Player(ABC):
     is_compiled = False
     """Whether `play` runs without the GIL, and so gains from a thread."""
 
+    cue = SCORE
+    """The bit of a post's role that has this model predict it."""
+
     @abstractmethod
     def play(self, plan: Plan) -> Play: ...
 
     def state_bytes(self) -> int | None:
         """The size of the model's state, if it can be told. Measuring walks all of it."""
         return None
+
+    def save(self) -> Saved:
+        """All that `load` needs to go on from here."""
+        return {}
+
+    def load(self, saved: Saved) -> None:  # noqa: B027 (a player without state has nothing to do)
+        """Go on from what `save` gave."""
