@@ -1,0 +1,1 @@
+"""What a monitor works out from the rounds: timings, curves, drift and sizes."""

@@ -1,0 +1,33 @@
+"""How much memory each model's state holds."""
+
+import time
+from collections.abc import Mapping
+
+from tagstream.stream.loop.play import Player
+
+SHARE = 0.005
+"""Measuring walks all of a state, so it gets at most this share of the time."""
+
+
+class Sizes:
+    """A plain Python model is measured as River does it, if it is a River estimator."""
+
+    def __init__(self, players: Mapping[str, Player]) -> None:
+        self._players = players
+        self._due = 0.0
+        self.bytes: dict[str, int] = {}
+
+    def measure_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.measure()
+
+    def measure(self) -> None:
+        began = time.thread_time()
+        sizes = {name: _size(player) for name, player in self._players.items()}
+        self.bytes = {name: size for name, size in sizes.items() if size is not None}
+        self._due = time.monotonic() + (time.thread_time() - began) / SHARE
+
+
+def _size(player: Player) -> int | None:
+    size = player.state_bytes()
+    return getattr(player.model, "_raw_memory_usage", None) if size is None else size

@@ -1,0 +1,54 @@
+"""Where the time goes: in each model for single events, and on a post's way to its score."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tagstream.stream.monitor.measures.durations import Durations
+from tagstream.stream.monitor.measures.notes import Rounds
+
+STAGES = ("replayer", "transit", "models")
+"""Planned to sent; sent to the start of the post's round, queueing included; that round."""
+
+
+@dataclass(frozen=True)
+class Timings:
+    end_to_end: Durations
+    """From when a post was *planned* to be sent, so that a stalled sender hides nothing."""
+
+    stages: dict[str, Durations]
+    predict: dict[str, Durations]
+    learn: dict[str, Durations]
+
+    @classmethod
+    def empty(cls, models: Iterable[str], digits: int = 2) -> "Timings":
+        groups = STAGES, *[list(models)] * 2
+        return cls(Durations(digits), *({key: Durations(digits) for key in g} for g in groups))
+
+    def add(self, rounds: Rounds) -> None:
+        predicted = rounds.scored | rounds.late
+        for name, work in rounds.work.items():
+            self.predict[name].add(work.predicting[predicted & (work.predicting > 0)])
+            self.learn[name].add(work.learning)
+        timed = np.flatnonzero(predicted & ~np.isnan(rounds.planned))
+        moments = np.array([rounds.planned[timed], rounds.sent[timed], *rounds.spans[timed].T])
+        self.end_to_end.add((moments[-1] - moments[0]) * 1e9)
+        for stage, seconds in zip(self.stages.values(), np.diff(moments, axis=0), strict=True):
+            stage.add(seconds * 1e9)
+
+    def copy(self) -> "Timings":
+        groups = self.stages, self.predict, self.learn
+        copies = ({key: durations.copy() for key, durations in g.items()} for g in groups)
+        return Timings(self.end_to_end.copy(), *copies)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "end_to_end": self.end_to_end.summary(),
+            "stages": {stage: durations.summary() for stage, durations in self.stages.items()},
+            "models": {
+                name: {"predict": predict.summary(), "learn": self.learn[name].summary()}
+                for name, predict in self.predict.items()
+            },
+        }

@@ -1,0 +1,23 @@
+"""Keeping secrets that were typed as parameters out of labels, pages and reports."""
+
+import re
+from collections.abc import Iterable
+
+_PARAMETER = re.compile(
+    r"((?:password|passwd|secret|token|[_-]key|apikey|credentials?)=)[^,]*", re.I
+)
+_LOGIN = re.compile(r"(?<=://)[^/@\s]*@")
+
+
+def redacted(text: str) -> str:
+    """`my.Model:api_key=abc` becomes `my.Model:api_key=***`, and a URL loses its login."""
+    return _LOGIN.sub("***@", _PARAMETER.sub(r"\1***", text))
+
+
+def public_names(names: Iterable[str]) -> dict[str, str]:
+    """What to call each model. Those that differ only in a secret are numbered."""
+    public: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        shown = redacted(name)
+        public[name] = f"{shown} #{number}" if shown in public.values() else shown
+    return public

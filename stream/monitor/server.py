@@ -1,0 +1,130 @@
+"""Serving a monitor's figures: `/metrics` for Prometheus, and the live page at `/`."""
+
+import ipaddress
+import socket
+import socketserver
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from prometheus_client import CollectorRegistry, MetricsHandler
+
+from tagstream.posts.errors import TagstreamError
+from tagstream.stream.monitor import page
+from tagstream.stream.monitor.exporter import Exporter
+from tagstream.stream.monitor.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from tagstream.stream.monitor.monitor import Monitor
+
+LOOPBACK = "127.0.0.1"
+PUSH_SECONDS = 1.0
+_PARTING_SECONDS = 2.0
+
+
+class Server(socketserver.ThreadingTCPServer):
+    """Making one takes the port, so that a busy one is known before anything slow is done."""
+
+    allow_reuse_address = sys.platform != "win32"  # where it would allow two on one port
+    daemon_threads = True
+
+    def __init__(self, host: str = LOOPBACK, port: int = 0) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            super().__init__((host, port), _Handler)
+        except OSError as error:
+            place = _joined(host, port)
+            raise TagstreamError(f"cannot listen on {place}: {error.strerror}") from None
+        self.monitor: Monitor | None = None
+        self.registry = CollectorRegistry()
+        self.registry.register(Exporter(self.snapshot))
+        self.closing = threading.Event()
+        self.viewers: set[threading.Thread] = set()
+        self._host = host
+        self._bound = ipaddress.ip_address(self.socket.getsockname()[0])
+
+    @property
+    def url(self) -> str:
+        host = "localhost" if self._bound.is_unspecified else self._host
+        return f"http://{_joined(host, self.socket.getsockname()[1])}"
+
+    def snapshot(self) -> Snapshot | None:
+        return self.monitor.snapshot if self.monitor else None
+
+    @contextmanager
+    def showing(self, monitor: "Monitor") -> Iterator[None]:
+        """Serve for the duration. On leaving, open pages are sent the final figures."""
+        self.monitor = monitor
+        threading.Thread(target=self.serve_forever, args=[0.1], name="server", daemon=True).start()
+        try:
+            yield
+        finally:
+            self.closing.set()
+            self.shutdown()
+            for viewer in list(self.viewers):
+                viewer.join(_PARTING_SECONDS)
+
+    def may_show_posts_to(self, host_header: str) -> bool:
+        """On loopback, a foreign name is a web site that has pointed its own name at us."""
+        name = urlsplit(f"//{host_header}").hostname
+        return not self._bound.is_loopback or name in ("localhost", self._host, str(self._bound))
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError | TimeoutError):
+            super().handle_error(request, client_address)
+
+
+@contextmanager
+def serve(monitor: "Monitor", host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
+    """Serve a monitor for the duration, and yield the address. Port 0 takes a free one."""
+    with Server(host, port) as server, server.showing(monitor):
+        yield server.url
+
+
+class _Handler(MetricsHandler):
+    server: Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if path == "/metrics":
+            self.registry = self.server.registry
+            super().do_GET()
+        elif not self.server.may_show_posts_to(self.headers.get("Host", "")):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
+        elif path == "/":
+            self._begin("text/html; charset=utf-8")
+            self.wfile.write(page.render())
+        elif path == "/events":
+            self._push()
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _begin(self, content_type: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+
+    def _push(self) -> None:
+        """Server-sent events: what the page shows, again and again, and a last time at the end."""
+        self.server.viewers.add(viewer := threading.current_thread())
+        try:
+            self._begin("text/event-stream")
+            while True:
+                is_last = self.server.closing.is_set()
+                self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.view(self.server.snapshot()))
+                if is_last:
+                    return
+                self.server.closing.wait(PUSH_SECONDS)
+        finally:
+            self.server.viewers.discard(viewer)
+
+
+def _joined(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
