@@ -78,7 +78,8 @@ class Fields:
     def decode(self, lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
         """The valid posts in order, and the cause for each position that holds none.
 
-        Each record is judged alone, so it does not matter which lines come together.
+        Each record is judged alone, so it does not matter which lines come together. For the
+        same reason, batches have the column `suggested` exactly if `suggested_field` is given.
         """
         posts, suggestions, causes = [], [], {}
         for position, line in enumerate(lines):
@@ -89,11 +90,8 @@ class Fields:
             else:
                 posts.append(post)
                 suggestions.append(suggested)
-        return with_suggestions(posts, suggestions, always=self._expects_suggestions), causes
-
-    @property
-    def _expects_suggestions(self) -> bool:
-        return self.suggested_field not in (None, NONE)
+        named = self.suggested_field not in (None, NONE)
+        return (with_suggestions(posts, suggestions) if named else Batch.of(posts)), causes
 
     def _read(self, record: dict[str, Any]) -> tuple[Post, list[str] | None]:
         layout = _layout(self, self.paths_in(record))
@@ -114,7 +112,7 @@ class Fields:
         )
         if not post.tags:
             raise InputError("the post has no tags")
-        if "suggested" not in values:
+        if self.suggested_field is None or "suggested" not in values:
             return post, None
         return post, clean_suggested(values["suggested"], self.tag_separator)
 
@@ -132,15 +130,9 @@ def parse_record(line: bytes | str) -> dict[str, Any]:
     return record
 
 
-def with_suggestions(
-    posts: Sequence[Post], suggestions: Sequence[list[str] | None], always: bool = False
-) -> Batch:
-    """A batch that has a `suggested` column if any post came with suggestions."""
-    batch = Batch.of(posts)
-    if not always and all(suggested is None for suggested in suggestions):
-        return batch
+def with_suggestions(posts: Sequence[Post], suggestions: Sequence[list[str] | None]) -> Batch:
     column: Any = [suggested or [] for suggested in suggestions]
-    return batch.replace(suggested=column)
+    return Batch.of(posts).replace(suggested=column)
 
 
 _plain = lru_cache(names.plain)

@@ -81,16 +81,17 @@ class Clock:
         day_first = self.day_first
         if day_first is None:
             if first != second and max(first, second) <= 12 and mark != ".":
-                raise InputError(
-                    f"{date[0]!r} could have the day or the month first: "
-                    "give --day-first or --month-first"
-                )
+                raise InputError(unclear_order(date[0]))
             day_first = second <= 12
         day, month = (first, second) if day_first else (second, first)
         if month > 12 >= day:
             order = "day" if day_first else "month"
             raise InputError(f"{date[0]!r} is no date with the {order} first")
         return f"{year:04}-{month:02}-{day:02}"
+
+
+def unclear_order(date: str) -> str:
+    return f"{date!r} could have the day or the month first: give --day-first or --month-first"
 
 
 def read_number(text: str) -> float | None:

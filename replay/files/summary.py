@@ -7,23 +7,24 @@ import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.durations import DAY
-from tagstream.replay.files.arrays import changes, owners
+from tagstream.replay.files.arrays import changes, intern, owners
 from tagstream.replay.files.database import database
 from tagstream.replay.files.dataset import Dataset
 from tagstream.replay.files.ordering import whole_ties
 
 HEAVIEST = 5
 
-_USES = pa.schema({"name": pa.string(), "time": pa.float64()})
 _STEPS = {"day": DAY, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3}
 
 # A use is new if its name has no use at an earlier time, which is all that a model could know.
-_NAMES = """
-    WITH moments AS (SELECT name, time, count(*) AS uses FROM posts GROUP BY ALL),
-    names AS (
-        SELECT name, min(time) AS first, arg_min(uses, time) AS new, sum(uses)::BIGINT AS uses,
-            coalesce(sum(uses) FILTER (time > $recent), 0) AS recent
-        FROM moments GROUP BY name
+_TALLY = pa.schema(
+    {"name": pa.string(), "first": pa.float64()} | dict.fromkeys(["new", "uses", "recent"], "int64")
+)
+_TOTALS = """
+    WITH names AS (
+        SELECT name, min(first) AS first, arg_min(new, first) AS new,
+            sum(uses)::BIGINT AS uses, sum(recent) AS recent
+        FROM posts GROUP BY name
     )
     SELECT count(*), sum(uses), sum(new) / sum(uses),
         coalesce(sum(new) FILTER (first > $recent), 0) / sum(recent),
@@ -35,10 +36,12 @@ _NAMES = """
 def summarize(dataset: Dataset) -> dict[str, Any]:
     """Counts as in Kowald's Table 1, novelty as in Yin's Table 1, and how times are spread."""
     counts, new, recently_new, heaviest = {}, {}, {}, []
+    recent = dataset.last_time - 30 * DAY
     for title, column in {"users": "user", "resources": "resource", "tags": "tags"}.items():
-        with database(_USES, _uses(dataset, column)) as connection:
-            values = {"recent": dataset.last_time - 30 * DAY, "heaviest": HEAVIEST}
-            (row,) = connection.execute(_NAMES, values).fetchall()
+        with database(_TALLY, _tallies(dataset, column, recent)) as connection:
+            (row,) = connection.execute(
+                _TOTALS, {"recent": recent, "heaviest": HEAVIEST}
+            ).fetchall()
         counts[title], uses, new[title], recently_new[title], most = row
         if title == "users":
             heaviest = [{"user": user, "posts": -posts} for posts, user in most]
@@ -60,12 +63,18 @@ def summarize(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _uses(dataset: Dataset, name: str) -> Iterator[pa.RecordBatch]:
-    for batch in dataset.batches():
-        names, times = batch.columns[name], batch.columns["time"]
-        if name == "tags":
-            names, times = names.flatten(), times.take(owners(names))
-        yield pa.record_batch([names, times], schema=_USES)
+def _tallies(dataset: Dataset, column: str, recent: float) -> Iterator[pa.RecordBatch]:
+    """For each name in each stretch of the stream, the columns of `_TALLY`."""
+    for chunk in whole_ties(batch.columns.select([column, "time"]) for batch in dataset.batches()):
+        values, times = chunk[column], np.asarray(chunk["time"])
+        if column == "tags":
+            values, times = values.flatten(), times[owners(values)]
+        ids, names = intern(values)
+        first = np.full(len(names), np.inf)
+        np.minimum.at(first, ids, times)
+        counted = ids[times == first[ids]], ids, ids[times > recent]
+        counts = [np.bincount(some, minlength=len(names)) for some in counted]
+        yield pa.record_batch([names, first, *counts], schema=_TALLY)
 
 
 def _timing(dataset: Dataset) -> dict[str, Any]:

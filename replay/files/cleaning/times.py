@@ -35,7 +35,7 @@ class TimeColumn:
         clock, name = table.fields.clock, table.names.get("time", "time")
         if clock.format or clock.unit:
             return cls(clock, name)
-        largest, all_days = None, True
+        largest, all_days, unclear = None, True, None
         for rows in blocks:
             column = rows["time"]
             numbers = _numbers(column)
@@ -44,6 +44,7 @@ class TimeColumn:
                 day_first = _day_first(column) if clock.day_first is None else clock.day_first
                 if day_first is not None or not _matching(column, times.DAY_AND_MONTH).any():
                     return cls(replace(clock, day_first=day_first), name)
+                unclear = unclear or _unclear_date(column)
                 continue
             if form := _compact_form(numbers):
                 return cls(replace(clock, format=form), name)
@@ -54,6 +55,8 @@ class TimeColumn:
             all_days &= column.type == pa.string() and bool(
                 _within(numbers, *_SPREADSHEET_DAYS).all()
             )
+        if unclear:  # a fault of the file, not of some rows that could be skipped
+            raise InputError(f"in {name!r}, {times.unclear_order(unclear)}")
         if largest is None:
             return cls(clock, name)
         if all_days and table.names and not table.description.startswith("JSON"):
@@ -203,3 +206,11 @@ def _day_first(column: pa.Array) -> bool | None:
     days = _matching(column, rf"{late}{mark}\d\d?{mark}\d\d").sum()
     months = _matching(column, rf"\d\d?{mark}{late}{mark}\d\d").sum()
     return bool(days >= months) if days or months else None
+
+
+def _unclear_date(column: pa.Array) -> str | None:
+    """A date that is another one if its day and month change places."""
+    pattern = r"^\s*(?P<date>0?(?P<one>\d\d?)[-/] ?0?(?P<other>\d\d?)[-/] ?\d+)"
+    date, one, other = pc.extract_regex(column, pattern).flatten()
+    unclear = date.filter(pc.not_equal(one, other))
+    return unclear[0].as_py() if len(unclear) else None

@@ -42,7 +42,9 @@ def _of_records(records: Iterator[object]) -> Iterator[Rows]:
                 posts.append(post)
                 suggestions.append(suggested)
                 numbers.append(number)
-        yield _rows(with_suggestions(posts, suggestions), numbers, rejections)
+        has_any = any(suggested is not None for suggested in suggestions)
+        batch = with_suggestions(posts, suggestions) if has_any else Batch.of(posts)
+        yield _rows(batch, numbers, rejections)
 
 
 def _checked(record: object) -> tuple[Post, list[str] | None]:

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tagstream.posts import Post, wire
+from tagstream.posts.batch import Batch
 from tagstream.replay.fields import Fields
 
 T = 1_600_000_000
@@ -50,6 +51,9 @@ def test_suggestions_keep_their_order():
     lines = [json.dumps(r).encode() for r in (GOOD | {"shown": ["Z", "", "a", "z"]}, GOOD)]
     batch, _ = Fields(suggested_field="shown").decode(lines)
     assert batch.columns["suggested"].to_pylist() == [["z", "a"], []]
+    for fields in (Fields(), Fields(suggested_field="suggested")):
+        logged = json.dumps(GOOD | {"suggested": ["a"]}).encode()
+        assert len(Batch.concat([fields.decode([line])[0] for line in (logged, *lines)])) == 3
 
 
 @pytest.mark.parametrize(
@@ -85,7 +89,7 @@ def test_no_record_raises_and_cuts_do_not_matter():
     lines += [json.dumps(GOOD | {key: value}).encode() for key in keys for value in values]
     rng.shuffle(lines)
 
-    fields = Fields()
+    fields = Fields(suggested_field="suggested")
     batch, causes = fields.decode(lines)
     alone = [fields.decode([line]) for line in lines]
     assert list(batch) == [post for one, _ in alone for post in one]

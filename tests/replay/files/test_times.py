@@ -67,7 +67,7 @@ def test_mixed_units_are_refused(times, values):
 
 def test_day_and_month_are_not_guessed(times):
     with pytest.raises(InputError, match=r"'when'.*'03/04/2020'.*--day-first or --month-first"):
-        times("03/04/2020")
+        times("04/04/2020", "03/04/2020", skip_bad=True)
     assert times("03/04/2020", day_first=True) == times("2020-04-03") == times("03.04.2020")
     assert times("03/04/2020", day_first=False) == times("2020-03-04")
     with pytest.raises(InputError, match="no date with the day first"):
