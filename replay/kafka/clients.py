@@ -1,5 +1,6 @@
 """kafka-python's clients with safe defaults, and its errors as one line."""
 
+import gc
 import logging
 import ssl
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ _CONSUMER = {
     "fetch_max_bytes": 16 << 20,
 }
 
+_YOUNG_OBJECTS = 200_000
+
 _PLAINLY = {
     "ECONNREFUSED": "connection refused",
     "socket disconnected": "the broker hung up; check security.protocol and any authentication",
@@ -65,6 +68,20 @@ def explained(cluster: Cluster, doing: str) -> Iterator[None]:
         yield
     except KafkaError as error:
         raise failure(cluster, doing, error) from None
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Keep the garbage collector from walking records in flight, which free themselves."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _YOUNG_OBJECTS:
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def failure(cluster: Cluster, doing: str, cause: object) -> TagstreamError:

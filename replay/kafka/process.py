@@ -4,7 +4,6 @@ The source stays with the parent, which streams its batches to the child. So any
 nothing is forked, and settings that hold secrets reach no command line.
 """
 
-import gc
 import os
 import socket
 import subprocess
@@ -154,7 +153,6 @@ def _child(posts: Connection, control: Connection) -> None:
     with suppress(EOFError, OSError):  # the parent has left, or knows why the posts stopped
         try:
             with Sender(plan, progress, stop) as sender:
-                gc.freeze()  # so that no collection stalls a send by walking every module
                 sender.send(_Piped(posts, plan))
         except TagstreamError as error:
             report(error)

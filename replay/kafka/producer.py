@@ -12,7 +12,7 @@ import numpy as np
 from tagstream.posts.batch import BATCH_SIZE, Batch
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
-from tagstream.replay.kafka import headers, marks
+from tagstream.replay.kafka import clients, headers, marks
 from tagstream.replay.kafka.outbox import Outbox
 from tagstream.replay.kafka.plan import Plan, prepare
 from tagstream.replay.kafka.records import Encoded, partitions_of
@@ -76,22 +76,24 @@ class Sender:
         self._outbox.close()
 
     def send(self, source: Source) -> None:
-        state: marks.State = "finished" if self._mark.state == "finished" else "interrupted"
-        if state != "finished":
+        if self._mark.state != "finished":
             try:
-                for _ in self._steps(source):
-                    if self._stop.is_set():
-                        break
-                    if time.monotonic() > self._marked_at + _MARK_SECONDS:
-                        self._outbox.check()
-                        self._publish(source, "running")
-                else:
-                    state = "finished"
+                with clients.rare_collections():
+                    state = self._run(source)
             except BaseException:
                 self._give_up(source)
                 raise
             self._end(source, state)
-        self.progress.finished = state == "finished"
+        self.progress.finished = self._mark.state == "finished"
+
+    def _run(self, source: Source) -> marks.State:
+        for _ in self._steps(source):
+            if self._stop.is_set():
+                return "interrupted"
+            if time.monotonic() > self._marked_at + _MARK_SECONDS:
+                self._outbox.check()
+                self._publish(source, "running")
+        return "finished"
 
     def _steps(self, source: Source) -> Iterator[None]:
         """Send each post when it is due, yielding after each send and while idle."""

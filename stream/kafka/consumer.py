@@ -12,7 +12,7 @@ from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.source import Source
-from tagstream.replay.kafka import marks
+from tagstream.replay.kafka import clients, marks
 from tagstream.replay.kafka.settings import Cluster
 from tagstream.replay.kafka.topics import Record, Topics
 from tagstream.stream.kafka.by_sequence import BySequence
@@ -106,6 +106,7 @@ class Topic(Source):
                 self._dead_letters = stack.enter_context(DeadLetters(self.cluster, name))
             feed = Feed(self.cluster, self.topic, place.found, place.offsets, stops, marks_from)
             stack.enter_context(feed)
+            stack.enter_context(clients.rare_collections())
             self._connected()
             active_at = time.monotonic()
             while True:

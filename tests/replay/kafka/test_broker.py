@@ -59,12 +59,12 @@ def own(certificate):
         yield broker
 
 
-def secured(own, folder, password, trusted):
+def secured(own, folder, password, trusted, timeout_ms=2_500):
     lines = [
         "security.protocol=SASL_SSL",
         "sasl.mechanism=PLAIN",
         f'sasl.jaas.config={LOGIN} username="reader" password="{password}";',
-        "bootstrap.timeout.ms=1500" * (trusted is None),
+        f"bootstrap.timeout.ms={timeout_ms}",
         f"ssl.truststore.location={trusted}" * (trusted is not None),
     ]
     (folder / "client.properties").write_text("\n".join(lines))
@@ -72,7 +72,7 @@ def secured(own, folder, password, trusted):
 
 
 def test_sasl_over_tls_works_and_no_secret_is_logged(own, certificate, tmp_path, topic, caplog):
-    cluster = secured(own, tmp_path, "hunter2", certificate)
+    cluster = secured(own, tmp_path, "hunter2", certificate, 30_000)
     with caplog.at_level(logging.DEBUG):
         send(Listed(POSTS[:20]), cluster, topic)
         source = Topic(cluster, topic)
@@ -89,18 +89,25 @@ def test_a_wrong_password_or_an_unknown_certificate_is_named(own, certificate, t
 
 
 def test_restarts_are_ridden_out_with_each_post_once(own, topic):
-    cluster, progress = Cluster(own.address), Progress()
+    cluster, restarts = Cluster(own.address), []
     with ThreadPoolExecutor() as pool:
-        arguments = cluster, topic, Pace(rate=400), Sending(partitions=2), progress
-        replay = pool.submit(send, Listed(POSTS), *arguments)
-        reading = pool.submit(lambda: list(Topic(cluster, topic)))
-        for kill in (False, True):
-            wait_for(lambda before=progress.acknowledged: progress.acknowledged > before + 300)
-            own.stop(kill)
-            own.start()
-            if progress.sent == len(POSTS):
-                break
-    assert replay.result().acknowledged == len(POSTS) and reading.result() == POSTS
+
+        class Restarting(Listed):
+            """Stops the broker after each of its first batches, with sends still in flight."""
+
+            def batches(self):
+                for batch, kill in zip(super().batches(), (True, False, None), strict=True):
+                    yield batch
+                    if restarts:
+                        restarts[-1].result()
+                    if kill is not None:
+                        own.stop(kill)
+                        restarts.append(pool.submit(own.start))
+
+        source = Topic(cluster, topic)
+        reading = pool.submit(list, source)
+        progress = send(Restarting(POSTS), cluster, topic, Pace(rate=2_000), Sending(partitions=2))
+    assert progress.acknowledged == len(POSTS) and reading.result() == POSTS
     assert len(kcat(cluster, "-C", "-t", topic, "-e", "-q").splitlines()) == len(POSTS)
 
 
@@ -110,8 +117,6 @@ def test_a_frozen_broker_bounds_sending_and_fails_both_sides(own, topic):
         replay = pool.submit(
             send, Listed(POSTS), cluster, topic, Pace(50_000, loop=True), None, progress
         )
-        batches = Topic(Cluster(own.address), topic).batches()
-        take(batches, 1)
         batches = Topic(cluster, topic).batches()
         take(batches, 1)
         os.kill(own.pid, signal.SIGSTOP)

@@ -52,6 +52,15 @@ def test_posts_roles_and_description_arrive_in_order(cluster, topic, pack, parti
     assert (source.consumed, source.lag) == (3_010, 0)
 
 
+def test_logged_suggestions_travel_with_their_posts(cluster, topic):
+    class Logged(Listed):
+        def batches(self):
+            return (batch.replace(suggested=[["b", "a"], []]) for batch in super().batches())
+
+    send(Logged(POSTS[:2]), cluster, topic)
+    assert everything(Topic(cluster, topic)).columns["suggested"].to_pylist() == [["b", "a"], []]
+
+
 def test_chosen_partitions_keep_their_order_even_if_one_is_empty(cluster, topic):
     posts = some_posts(600, users=7)
     send(Listed(posts), cluster, topic, sending=Sending(7, 8))
