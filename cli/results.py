@@ -1,43 +1,44 @@
 """Printing what an evaluation found."""
 
+import sys
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+
 import click
 
-from tagstream.cli.printing import print_json, print_table
-from tagstream.posts.durations import format_duration
+from tagstream.cli.printing import notice, print_json, print_table
+from tagstream.stream.experiments.summary import tables
+from tagstream.stream.experiments.table import Table, visible
 from tagstream.stream.result import Result
 
-COLUMNS = {
-    "f1@5": "F1@5",
-    "mrr@10": "MRR@10",
-    "map@10": "MAP@10",
-    "ndcg@10": "nDCG@10",
-    "coverage": "Coverage",
-}
 
-
-def print_result(result: Result, as_json: bool) -> None:
+def print_result(result: Result, as_json: bool, style: str = "text") -> None:
     if as_json:
         print_json(result.to_dict())
-        return
-    click.echo(headline(result) + "\n")
-    rows = [
-        [
-            name,
-            *("-" if figures[metric] is None else f"{figures[metric]:.4f}" for metric in COLUMNS),
-            format_duration(figures["seconds"] / max(result.posts, 1)),
-        ]
-        for name, figures in result.models.items()
-    ]
-    print_table(["Model", *COLUMNS.values(), "Time a post"], rows)
-    for caveat in result.caveats:
-        click.echo(f"\n{caveat}")
+    else:
+        print_tables(tables(result).values(), style)
 
 
-def headline(result: Result) -> str:
-    scored = max(figures["scored"] for figures in result.models.values())
-    counts = [f"{result.posts:,} posts", f"{scored:,} scored"]
-    counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
-    counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
-    label = " (synthetic)" if result.synthetic and "synthetic" not in result.data else ""
-    ending = ", until interrupted" if result.interrupted else ""
-    return f"{result.data}{label}: {', '.join(counts)}{ending}"
+def print_tables(found: Iterable[Table], style: str = "text") -> None:
+    """As `text`, `markdown` or `latex`. A `csv` holds the first table, and the rest is a notice."""
+    first, *others = found
+    if style == "csv":
+        click.echo(first.csv().encode(), nl=False)
+        for line in (first.title, *first.notes):
+            notice(visible(line))
+        with redirect_stdout(sys.stderr):
+            for table in others:
+                _print_text(table, "\n")
+    elif style == "text":
+        _print_text(first)
+        for table in others:
+            _print_text(table, "\n")
+    else:
+        click.echo("\n".join(getattr(table, style)() for table in (first, *others)), nl=False)
+
+
+def _print_text(table: Table, before: str = "") -> None:
+    click.echo(f"{before}{visible(table.title)}\n")
+    print_table(list(map(visible, table.header)), table.spelled(), table.text_columns)
+    if table.notes:
+        click.echo("\n" + "\n".join(map(visible, table.notes)))

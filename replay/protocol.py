@@ -42,6 +42,8 @@ class Protocol:
             raise InputError(f"protocol must be online or last-post, not {self.protocol!r}")
         if self.min_posts < 1 or (self.sample is not None and self.sample < 1):
             raise InputError("min_posts and sample must be at least 1")
+        if self.score_last is not None and not parse_duration(self.score_last):
+            raise InputError("score_last must be longer than 0")
 
     @property
     def scores_everything(self) -> bool:
@@ -67,9 +69,8 @@ class Protocol:
         if self.score_last is not None:
             scored &= times > times.max(initial=-np.inf) - parse_duration(self.score_last)
         if self.sample is not None:
-            scored[
-                np.random.default_rng(self.seed).permutation(scored.nonzero()[0])[self.sample :]
-            ] = 0
+            shuffled = np.random.default_rng(self.seed).permutation(scored.nonzero()[0])
+            scored[shuffled[self.sample :]] = False
         return np.array(scored * SCORE | learned * LEARN, np.uint8)
 
 

@@ -1,0 +1,48 @@
+"""What splits and significance share: noting outcomes as they come, and counting them in bulk."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.observer import Observer, Step
+
+Arrays = dict[str, NDArray[Any]]
+
+_MOST_POSTS = 65_536
+_MOST_NOTES = 512
+
+
+class Notebook(Observer, ABC):
+    """Files every model's outcome for a scored post under that post's keys."""
+
+    def __init__(self) -> None:
+        self._notes: list[tuple[NDArray[np.int64], NDArray[np.int64]]] = []
+        self._noted_posts = 0
+
+    @abstractmethod
+    def keys(self, step: Step) -> NDArray[np.int64]:
+        """A row for each scored post."""
+
+    @abstractmethod
+    def count(self, keys: NDArray[np.int64], outcomes: NDArray[np.int64]) -> None:
+        """Take many posts at once. `outcomes` has a column for each model."""
+
+    def start(self, evaluation: Evaluation) -> None:
+        self.models, self.top = list(evaluation.models), evaluation.settings.top
+
+    def observe(self, step: Step) -> None:
+        if step.scored.any():
+            outcomes = np.column_stack([step.plays[name].outcomes for name in self.models])
+            self._notes.append((self.keys(step), outcomes[step.scored]))
+            self._noted_posts += len(self._notes[-1][0])
+            if self._noted_posts > _MOST_POSTS or len(self._notes) > _MOST_NOTES:
+                self.settle()
+
+    def settle(self) -> None:
+        """Count all that has been noted."""
+        if self._notes:
+            self.count(*map(np.concatenate, zip(*self._notes, strict=True)))
+            self._notes, self._noted_posts = [], 0

@@ -1,0 +1,92 @@
+"""Results by kind of post: new or known user and resource, history, and session starts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.experiments.notebook import Arrays, Notebook
+from tagstream.stream.loop.census import Circumstances
+from tagstream.stream.observer import Step
+from tagstream.stream.result import Result
+from tagstream.stream.scoring.metrics import REPORTED, Scores
+
+
+@dataclass(frozen=True)
+class Split:
+    """Groups of posts. `place` gives the position in `groups` of each post's group."""
+
+    name: str
+    groups: tuple[str, ...]
+    place: Callable[[Circumstances], NDArray[Any]]
+
+
+SPLITS = (
+    Split("user", ("new", "known"), lambda post: post.history > 0),
+    Split("resource", ("new", "known"), lambda post: post.resource_history > 0),
+    Split(
+        "history",
+        ("0 posts", "1 to 4", "5 to 19", "20 to 99", "100 or more"),
+        lambda post: np.digitize(post.history, [1, 5, 20, 100]),
+    ),
+    Split("session", ("began", "continued"), lambda post: ~post.began_session),
+)
+
+REGULARS = Split("b_min", ("under 20", "20 or more"), lambda post: post.history + 1 >= 20)
+"""Kowald's B_min = 20, which counts the post itself. Under last-post, it is `min_posts=20`."""
+
+
+class Splits(Notebook):
+    """Reports `extras["splits"][split][group]`: `scored`, and each model's figures."""
+
+    def __init__(self, splits: Sequence[Split] = SPLITS, metrics: Sequence[str] = REPORTED) -> None:
+        super().__init__()
+        self.splits, self.metrics = splits, metrics
+        self._counts: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
+
+    def keys(self, step: Step) -> NDArray[np.int64]:
+        places = [split.place(step.circumstances) for split in self.splits]
+        return np.array(places, np.int64).T[step.scored]
+
+    def count(self, keys: NDArray[np.int64], outcomes: NDArray[np.int64]) -> None:
+        for split, places in enumerate(keys.T):
+            for group in np.unique(places).tolist():
+                for model, column in enumerate(outcomes[places == group].T):
+                    self._scores(split, group, model).add(column)
+
+    def finish(self, evaluation: Evaluation, result: Result) -> None:
+        self.settle()
+        result.extras.setdefault("splits", {}).update(
+            {
+                split.name: {
+                    name: self._figures(number, group) for group, name in enumerate(split.groups)
+                }
+                for number, split in enumerate(self.splits)
+            }
+        )
+
+    def save(self) -> Arrays:
+        self.settle()
+        rows = [(*key, *item) for key, counts in self._counts.items() for item in counts.items()]
+        return {"counts": np.array(rows, np.int64).reshape(-1, 5)}
+
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self._counts.clear()
+        for *key, outcome, count in arrays["counts"].tolist():
+            self._counts[tuple(key)][outcome] = count
+
+    def _scores(self, split: int, group: int, model: int) -> Scores:
+        scores = Scores(self.top)
+        scores.counts = self._counts[split, group, model]
+        return scores
+
+    def _figures(self, split: int, group: int) -> dict[str, Any]:
+        models = {
+            name: self._scores(split, group, model).means(self.metrics)
+            for model, name in enumerate(self.models)
+        }
+        return {"scored": self._scores(split, group, 0).scored, "models": models}

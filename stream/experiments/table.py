@@ -1,0 +1,143 @@
+"""A table of figures, written as CSV, Markdown or LaTeX so that names stay text."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SUFFIXES = {"csv": ".csv", "markdown": ".md", "latex": ".tex"}
+
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "{}$&#_%"}
+    # After a row's end, [ and * would be read as arguments; the others join into ligatures.
+    | {mark: f"{{{mark}}}" for mark in "[*-'"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    spell: Callable[[Any], str] | None = None
+    """How a number is shown. A column without this holds text."""
+
+    marks_best: bool = False
+    """Whether its highest figure is set in bold."""
+
+
+def figure_column(title: str, marks_best: bool = False) -> Column:
+    return Column(title, "{:.4f}".format, marks_best)
+
+
+def count_column(title: str) -> Column:
+    return Column(title, "{:,}".format)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text come first. A figure that does not exist is `None`."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Any]]
+    notes: Sequence[str] = ()
+
+    @property
+    def header(self) -> list[str]:
+        return [column.title for column in self.columns]
+
+    @property
+    def text_columns(self) -> int:
+        return sum(column.spell is None for column in self.columns)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each row, as `pandas.DataFrame` takes them."""
+        return [dict(zip(self.header, row, strict=True)) for row in self.rows]
+
+    def spelled(self, escape: Callable[[str], str] = str, bold: str = "%s") -> list[list[str]]:
+        """The cells as they are shown."""
+        best = [
+            max((row[place] or 0 for row in self.rows), default=0) if column.marks_best else None
+            for place, column in enumerate(self.columns)
+        ]
+
+        def spell(value: Any, column: Column, highest: float | None) -> str:
+            if column.spell is None:
+                return escape(value)
+            if value is None:
+                return "-"
+            text = column.spell(value)
+            return bold % text if highest and text == column.spell(highest) else text
+
+        return [list(map(spell, row, self.columns, best)) for row in self.rows]
+
+    def csv(self) -> str:
+        """Figures in full. Text that a spreadsheet would compute gets an apostrophe before it."""
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_inert, row) for row in [self.header, *self.rows])
+        return text.getvalue()
+
+    def markdown(self) -> str:
+        rule = ["---:" if column.spell else "---" for column in self.columns]
+        rows = [map(_markdown, self.header), rule, *self.spelled(_markdown, "**%s**")]
+        body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        title = f"**{_markdown(self.title.strip())}**"
+        return "\n\n".join([title, body, *map(_markdown, self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        """A `table` environment that needs no package."""
+        rows = [map(_latex, self.header), *self.spelled(_latex, r"\textbf{%s}")]
+        header, *body = (" & ".join(row) + r" \\" for row in rows)
+        alignment = "".join("r" if column.spell else "l" for column in self.columns)
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(' '.join([f'{self.title}.', *self.notes]))}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\hline", header, r"\hline", *body, r"\hline"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def save(
+        self, stem: Path, formats: Iterable[str] = SUFFIXES, inputs: Sequence[os.stat_result] = ()
+    ) -> None:
+        """Write `stem.csv`, `stem.md` and `stem.tex`, but never over one of `inputs`."""
+        from tagstream.replay.files.output import replacing  # brings in DuckDB
+
+        for name in formats:
+            with replacing(stem.with_name(stem.name + SUFFIXES[name]), inputs) as file:
+                file.write(getattr(self, name)().encode())
+
+
+def visible(text: str) -> str:
+    """The text on one line, with its control characters spelled out."""
+    return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in text)
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", visible(text))
+
+
+def _latex(text: str) -> str:
+    return visible(text).translate(_LATEX)

@@ -1,0 +1,1 @@
+"""Choosing parameters on an earlier period, and reporting on a later one."""

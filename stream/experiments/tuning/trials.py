@@ -1,0 +1,55 @@
+"""Scoring many candidates on all cores, with one model in memory for each."""
+
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+
+from tagstream.models.base import Recommender
+from tagstream.posts.errors import TagstreamError
+from tagstream.posts.source import Source
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.experiments.tuning.grid import Maker
+from tagstream.stream.experiments.tuning.periods import Shared
+from tagstream.stream.loop.python_player import ModelError
+from tagstream.stream.scoring.metrics import Scores
+from tagstream.stream.settings import Settings
+
+_LOADING = threading.Lock()  # so that threads compile a model once between them
+
+
+def trials(
+    grids: list[Mapping[str, Maker]], source: Source, settings: Settings, jobs: int
+) -> Iterator[tuple[str, Scores]]:
+    """Each candidate's scores, as they come.
+
+    Compiled models release the GIL and get threads. Those in Python get processes.
+    """
+    from joblib import Parallel, delayed  # type: ignore[import-untyped]
+
+    with tempfile.TemporaryDirectory(prefix="tagstream-") as folder:
+        posts = Shared(source, Path(folder, "posts.arrows"))
+        for makers in filter(None, grids):
+            is_compiled = isinstance(next(iter(makers.values()))(), Recommender)
+            parallel = Parallel(
+                min(jobs, len(makers)),
+                prefer="threads" if is_compiled else "processes",
+                return_as="generator_unordered",
+                batch_size=1,
+            )
+            try:
+                yield from parallel(delayed(_try)(*one, posts, settings) for one in makers.items())
+            except BrokenExecutor as error:
+                raise TagstreamError(
+                    "a worker process died, perhaps for lack of memory; try --jobs 1"
+                ) from error
+
+
+def _try(name: str, make: Maker, posts: Source, settings: Settings) -> tuple[str, Scores]:
+    with _LOADING:
+        evaluation = Evaluation({name: make()}, settings)
+    try:
+        return name, evaluation.run(posts).scores[name]
+    except ModelError as error:
+        raise TagstreamError(str(error)) from error  # which, unlike it, survives pickling
