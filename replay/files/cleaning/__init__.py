@@ -49,7 +49,7 @@ class Cleaner:
         names = ", ".join(f"{field}={name!r}" for field, name in self.table.names.items())
         parts = [self.table.description, names, self.tags.description, self.times.description]
         if self._first and "resource" not in self._first[0].columns:
-            parts.append("no resource field, so each post is its own resource")
+            parts.append("each post is its own resource, for want of a --resource-field")
         return "; ".join(filter(None, parts))
 
     def _clean(self, rows: Rows) -> Rows:

@@ -16,6 +16,7 @@ from tagstream.replay.files.rows import Rows, Table
 
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
 _MACHINE_MADE = "^no-tag$|-import|-export|imported|sys:|system:"
+_SURELY_A_LIST = r"""^\[['"]|^[\[{].*,|><"""  # unlike the tags [wip] and <b>
 _TOO_LONG = f"a tag is longer than the limit of {MAX_TAG_LENGTH:,} characters"
 
 
@@ -145,7 +146,8 @@ def _find_separator(rows: Rows, name: str) -> str | None:
     filled = np.asarray(pc.binary_length(cells)) > 0
     if not filled.any():
         return None
-    if _count(cells, BRACKETED) > 0.9 * filled.sum():
+    is_listed = not holds_one_tag(name) or _count(cells, _SURELY_A_LIST)
+    if is_listed and _count(cells, BRACKETED) > 0.9 * filled.sum():
         return LIST
     counts = {mark: _count(cells, f"[{mark}]") for mark in MARKS}
     mark, second = sorted(counts, key=counts.__getitem__, reverse=True)[:2]

@@ -34,7 +34,7 @@ _COMMENT = re.compile(r"^[^<]*(<\?xml[^<>]*>\s*)?<!--.*?-->", re.DOTALL)
 
 def table(text: Text, options: ReadOptions) -> Table:
     if not re.search(r"<posts\b|PostTypeId=", text.head):
-        raise InputError("it is XML, but not the Posts.xml of a Stack Exchange dump")
+        raise InputError("it is not the Posts.xml of a Stack Exchange dump")
     licence = _COMMENT.match(text.head)  # newer dumps start with one, over many lines
     skipped = licence[0].count("\n") + 1 if licence else 0
 

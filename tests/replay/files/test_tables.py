@@ -103,6 +103,8 @@ def test_an_unclear_tag_separator_is_not_guessed(file, name, cells):
 def test_a_tag_a_row_is_never_split(file):
     path = file(f'user,item,tag,time\nu,r,"slow, dark",{T}\nu,r,new york,{T}\n')
     assert [post.tags for post in read(path)] == [("new york", "slow, dark")]
+    path = file(f"user,item,tag,time\nu,r,[wip],{T}\nu,r,<b>,{T}\n")
+    assert [post.tags for post in read(path)] == [("<b>", "[wip]")]
 
 
 def test_a_repeated_column_is_refused(file):
