@@ -14,7 +14,6 @@ from tagstream.cli.options.kafka import kafka_options, required, sending_options
 from tagstream.cli.options.pacing import pacing_options
 from tagstream.cli.options.reading import Reading, reading_options
 from tagstream.cli.printing import notice, print_json
-from tagstream.posts.errors import TagstreamError
 
 if TYPE_CHECKING:
     from tagstream.replay.kafka.settings import Endpoint, Sending
@@ -45,6 +44,7 @@ def command(
     seed: int,
 ) -> None:
     """Send FILE's posts to a Kafka topic in time order, for `tagstream evaluate` or anyone else."""
+    from tagstream.cli.conduct import INTERRUPTED
     from tagstream.replay.kafka.producer import Progress, send
     from tagstream.stream.interrupts import deferred
 
@@ -71,4 +71,5 @@ def command(
             with suppress(KeyboardInterrupt):
                 time.sleep(linger)
     if not (progress.finished or pace.loop):
-        raise TagstreamError("the replay was interrupted; --resume goes on with it")
+        notice("The replay was interrupted; --resume goes on with it.")
+        raise click.exceptions.Exit(INTERRUPTED)

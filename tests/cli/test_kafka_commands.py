@@ -62,7 +62,7 @@ def test_the_result_through_kafka_is_the_one_in_process(cluster, topic, file, pr
 
 def test_a_stopped_and_a_killed_replayer_resume_with_each_post_once(cluster, topic, file):
     replay = ("replay", file, "--kafka", cluster.address, "--topic", topic, "--partitions", 3)
-    for ending, code in (signal.SIGTERM, 1), (signal.SIGKILL, -9):
+    for ending, code in (signal.SIGTERM, 130), (signal.SIGKILL, -9):
         port = free_port()
         with start(*replay, "--resume", "--rate", 100, "--listen", port) as replayer:
             try:
