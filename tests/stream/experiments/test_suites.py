@@ -1,0 +1,45 @@
+import pytest
+
+from tagstream import models
+from tagstream.posts.durations import DAY
+from tagstream.stream.experiments import Study, run_suite, tables
+from tagstream.stream.experiments.suites import SUITES
+from tests.support.scripted import Always, Previous, post, random_posts
+
+
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_a_suites_models_exist_and_its_tests_are_among_them(suite):
+    assert all(isinstance(models.create(spec), models.Recommender) for spec in suite.models)
+    assert {name for pair in suite.pairs for name in pair} <= suite.models.keys()
+
+
+def test_kowald_joins_all_of_a_users_tags_for_a_resource(tmp_path):
+    rows = ["ann,r1,a,1500000000", "ann,r2,a,1500100000", "ann,r2,b,1500200000"]
+    (path := tmp_path / "tags.csv").write_text("\n".join(["user,resource,tag,time", *rows]))
+    table = tables(run_suite("kowald", path, {"bll_c": Previous()}))["results"]
+    assert table.title == "tags.csv: 2 posts, 1 scored"
+    assert table.header[2:6] == ["F1@5", "MRR@10", "MAP@10", "F1@5 20+"]
+    assert table.rows == [["bll_c", "BLL+C", 2 / 7, 0.5, 0.5, None, None, None]]
+    assert "later posts" in table.notes[-1]
+
+
+def test_yin_scores_the_last_30_days_at_break_even_unless_told_otherwise():
+    posts = [post("ann", day * DAY, tags) for day, tags in [(0, "a"), (20, "a b"), (40, "c")]]
+    found = tables(run_suite("yin", posts, Previous()))
+    assert list(found) == ["results", "sessions"]
+    assert found["results"].title.endswith("2 scored in the last 30d")
+    assert found["results"].records()[0]["Break-even F1"] == 0.25
+    assert run_suite("yin", posts, Previous(), score_last=None)["Previous"]["scored"] == 3
+
+
+def test_a_suite_makes_the_papers_tests_unless_others_are_asked_for():
+    def tested(study):
+        line_up = {"3lt_tag": Previous(), "bll_c": Always(), "mine": Always("b")}
+        result = run_suite("kowald", random_posts(), line_up, study)
+        return [row[:3] for row in tables(result)["differences"].rows]
+
+    assert tested(None) == [["3lt_tag", "bll_c", m] for m in ("F1@5", "MRR@10", "MAP@10")]
+    assert tested(Study(metrics="recall@3", against="mine")) == [
+        ["3lt_tag", "mine", "Recall@3"],
+        ["bll_c", "mine", "Recall@3"],
+    ]
