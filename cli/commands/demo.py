@@ -34,13 +34,14 @@ def command(
     from tagstream.cli.results import print_result
     from tagstream.replay import Pace, Synthetic, paced
     from tagstream.stream import Evaluation
+    from tagstream.stream.latency.load import Laps
     from tagstream.stream.monitor.planted import Renamed
 
     pace = Pace(rate)
     if not 2 <= duration * rate <= 1e12:
         raise InputError("--duration times --rate must come to between 2 and a trillion posts")
     posts = round(duration * rate)
-    source = paced(Renamed(Synthetic(posts, seed), posts // 2), pace)
+    source = paced(Laps(Renamed(Synthetic(posts, seed), posts // 2), posts), pace)
     models, settings = evaluating.models(seed), evaluating.settings
     with watching.open(USUAL_ADDRESS) as watchers:
         evaluation = Evaluation(models, settings, [*watchers, *progress_bar()])

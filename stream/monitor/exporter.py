@@ -1,13 +1,11 @@
 """A snapshot as Prometheus metrics. What is not known is left out, never stale or zero."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from tagstream.stream.monitor.measures.durations import Durations
 from tagstream.stream.monitor.snapshot import Snapshot
@@ -125,11 +123,12 @@ def _filled(family: Metric, suffix: str, samples: Samples) -> Metric:
 def _histogram(name: str, meaning: str, series: Iterable[tuple[Labels, Durations]]) -> Metric:
     family = HistogramMetricFamily(f"tagstream_{name}_seconds", meaning)
     for labels, times in series:
-        counts = [*times.at_most(BUCKETS), times.count]
-        for bound, count in zip([*BUCKETS, math.inf], counts, strict=True):
-            family.add_sample(
-                f"{family.name}_bucket", labels | {"le": floatToGoString(bound)}, count
-            )
+        buckets = [
+            *zip(map(str, BUCKETS), times.at_most(BUCKETS), strict=True),
+            ("+Inf", times.count),
+        ]
+        for bound, count in buckets:
+            family.add_sample(f"{family.name}_bucket", labels | {"le": bound}, count)
         family.add_sample(f"{family.name}_count", labels, times.count)
         family.add_sample(f"{family.name}_sum", labels, times.seconds)
     return family

@@ -40,7 +40,7 @@ class Monitor(Observer):
 
     def tick(self, evaluation: Evaluation) -> None:
         for rounds in self._notes.drain():
-            self._timings.add(rounds)
+            self._timings.add(rounds, evaluation.source)
             times = rounds.stream_times[rounds.scored]
             for name, work in rounds.work.items():
                 self._curves[name].add(times, work.outcomes[rounds.scored])
@@ -79,9 +79,10 @@ class Monitor(Observer):
 
     def _standing(self, evaluation: Evaluation, name: str) -> Standing:
         board, curve = evaluation.boards[name], self._curves[name]
+        docstring = type(evaluation.models[name]).__doc__ or ""
         return Standing(
             label=self._labels[name],
-            about=(type(evaluation.models[name]).__doc__ or "").strip().partition("\n")[0],
+            about=docstring.strip().partition("\n")[0].replace("`", ""),
             total=_copy(board.total),
             rolling=_copy(board.rolling),
             state_bytes=self._sizes.bytes.get(name),

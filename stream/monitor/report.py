@@ -6,7 +6,6 @@ from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-from tagstream.replay.files.output import replacing
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.monitor import page
 from tagstream.stream.monitor.monitor import Monitor
@@ -38,5 +37,7 @@ class Report(Monitor):
         return page.render(page.view(self.snapshot, {k: v for k, v in record.items() if v}))
 
     def write(self, path: str | PathLike[str], command: str | None = None) -> None:
+        from tagstream.replay.files.output import replacing  # brings in DuckDB
+
         with replacing(Path(path)) as file:
             file.write(self.html(command))

@@ -120,6 +120,7 @@ class _Handler(MetricsHandler):
                 is_last = self.server.closing.is_set()
                 self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.view(self.server.snapshot()))
                 if is_last:
+                    self.wfile.write(b"event: goodbye\ndata:\n\n")
                     return
                 self.server.closing.wait(PUSH_SECONDS)
         finally:

@@ -1,9 +1,15 @@
-"""Reading a monitor as Prometheus and a browser do."""
+"""Reading a monitor as Prometheus and a browser do, and commands that run meanwhile."""
 
+import subprocess
+import time
 import urllib.request
 from contextlib import contextmanager
+from urllib.error import URLError
 
 from prometheus_client.parser import text_string_to_metric_families
+
+from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.source import Source
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -13,11 +19,18 @@ def fetch(url, **headers):
         return response.read().decode()
 
 
+def fetch_if_up(url):
+    try:
+        return fetch(url)
+    except (URLError, ConnectionError):
+        return ""
+
+
 class Scrape:
     """`scrape("rolling_f1", model="tim")` is the value of that one series, or `None`."""
 
     def __init__(self, url):
-        self.text = fetch(f"{url}/metrics")
+        self.text = fetch_if_up(f"{url}/metrics")
         families = text_string_to_metric_families(self.text)
         self.samples = [sample for family in families for sample in family.samples]
 
@@ -29,6 +42,51 @@ class Scrape:
         found = self.all(name, **labels)
         assert len(found) <= 1, found
         return found[0].value if found else None
+
+
+class Echo:
+    """Recommends the tags of the post learned last."""
+
+    def __init__(self, pause=0.0, api_key=None):
+        self.pause, self.tags = pause, []
+
+    def predict_one(self, x):
+        return self.tags
+
+    def learn_one(self, x, y):
+        self.tags = y
+        if self.pause:
+            time.sleep(self.pause)
+
+
+class Fed(Source):
+    """A live stream of the posts that are put in `waiting`. It ends at a `None`."""
+
+    def __init__(self, **description):
+        self.waiting = []
+        vars(self).update(description)
+
+    def batches(self):
+        while True:
+            if not self.waiting:
+                time.sleep(0.01)
+                yield EMPTY
+            elif (posts := self.waiting.pop(0)) is None:
+                return
+            else:
+                yield Batch.of(posts)
+
+
+@contextmanager
+def running(*command, **options):
+    """A process that is stopped, if need be, on leaving."""
+    words = list(map(str, command))
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(60)
 
 
 @contextmanager

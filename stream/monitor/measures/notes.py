@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from tagstream.stream.observer import Step
 
-_SPAN = struct.Struct("dd")
+_SPAN = struct.Struct("ddd")
 _UNKNOWN = struct.pack("d", np.nan)
-_POST_TYPES = (bool, bool, np.float64, np.float64, np.float64, "2f8", np.int32, np.int32)
+_POST_TYPES = (bool, bool, np.float64, np.float64, np.float64, "3f8", np.int32, np.int32)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Rounds:
     stream_times: NDArray[np.float64]
     planned: NDArray[np.float64]  # NaN for a post that was sent on no schedule
     sent: NDArray[np.float64]
-    spans: NDArray[np.float64]  # when the post's round started and finished
+    spans: NDArray[np.float64]  # when the round before finished, and this one started and finished
     history: NDArray[np.int32]
     learned_history: NDArray[np.int32]
     work: dict[str, Work]
@@ -49,30 +49,26 @@ class Notes:
         self._models = list(models)
         self._types: list[Any] = [*_POST_TYPES, *[np.int64] * 3 * len(self._models)]
         self._files = [new_file() for _ in self._types]
-        self.posts = 0
+        self._finished = 0.0
 
     def take(self, step: Step) -> None:
-        posts, planned, sent = (
-            len(step.scored),
-            step.batch.extra("planned"),
-            step.batch.extra("sent"),
-        )
+        posts, circumstances = len(step.scored), step.circumstances
+        schedule = step.batch.extra("planned"), step.batch.extra("sent")
         columns = [
             step.scored.tobytes(),
             step.late.tobytes(),
             step.stream_times.tobytes(),
-            _UNKNOWN * posts if planned is None else planned.tobytes(),
-            _UNKNOWN * posts if sent is None else sent.tobytes(),
-            _SPAN.pack(step.started, step.finished) * posts,
-            step.circumstances.history.tobytes(),
-            step.circumstances.learned_history.tobytes(),
+            *(_UNKNOWN * posts if times is None else times.tobytes() for times in schedule),
+            _SPAN.pack(self._finished, step.started, step.finished) * posts,
+            circumstances.history.tobytes(),
+            circumstances.learned_history.tobytes(),
         ]
         for play in step.plays.values():
             arrays = play.outcomes, play.predict_nanoseconds, play.learn_nanoseconds
             columns += [array.tobytes() for array in arrays]
         for file, column in zip(self._files, columns, strict=True):
             file.write(column)
-        self.posts += posts
+        self._finished = step.finished
 
     def drain(self, rows: int = 1 << 18) -> Iterator[Rounds]:
         """Everything noted, in pieces of at most so many rows. It is then forgotten."""
@@ -91,7 +87,6 @@ class Notes:
             yield Rounds(*shared, work=work)  # type: ignore[misc]
         for file in self._files:
             file.seek(0)
-        self.posts = 0
 
     def close(self) -> None:
         for file in self._files:

@@ -34,6 +34,8 @@ class Pulse:
         gauges = None if lag is None else self._lag, latency.get("p50"), latency.get("p99")
         row = np.array([self.elapsed, posts, session_starts, *gauges], float)
         rows = np.vstack([self.rows, row])
+        if len(rows) > 2 and self.elapsed < self._due:  # too short a time to tell a rate from
+            rows = np.vstack([rows[:-2], np.fmax(rows[-2], row)])
         if len(rows) > MOST_ROWS:
             rows = np.vstack([rows[0], np.fmax(rows[1::2], rows[2::2])])
             self._interval *= 2

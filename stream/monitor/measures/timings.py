@@ -6,10 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from tagstream.posts.source import Source
+from tagstream.replay.pacing import Paced
 from tagstream.stream.monitor.measures.durations import Durations
 from tagstream.stream.monitor.measures.notes import Rounds
 
-STAGES = ("replayer", "transit", "models")
+STAGES = {
+    "replayer": "replayer lateness",
+    "transit": "transit and queueing",
+    "models": "model time",
+}
 """Planned to sent; sent to the start of the post's round, queueing included; that round."""
 
 
@@ -24,18 +30,24 @@ class Timings:
 
     @classmethod
     def empty(cls, models: Iterable[str], digits: int = 2) -> "Timings":
-        groups = STAGES, *[list(models)] * 2
+        names = list(models)
+        groups = list(STAGES), names, names
         return cls(Durations(digits), *({key: Durations(digits) for key in g} for g in groups))
 
-    def add(self, rounds: Rounds) -> None:
+    def add(self, rounds: Rounds, source: Source) -> None:
         predicted = rounds.scored | rounds.late
         for name, work in rounds.work.items():
             self.predict[name].add(work.predicting[predicted & (work.predicting > 0)])
             self.learn[name].add(work.learning)
         timed = np.flatnonzero(predicted & ~np.isnan(rounds.planned))
-        moments = np.array([rounds.planned[timed], rounds.sent[timed], *rounds.spans[timed].T])
-        self.end_to_end.add((moments[-1] - moments[0]) * 1e9)
-        for stage, seconds in zip(self.stages.values(), np.diff(moments, axis=0), strict=True):
+        planned, sent = rounds.planned[timed], rounds.sent[timed]
+        free, started, finished = rounds.spans[timed].T
+        if isinstance(source, Paced):
+            # Such a replayer has to wait for the round before, and that wait is queueing.
+            sent = planned + np.maximum(sent - np.maximum(planned, free), 0)
+        self.end_to_end.add((finished - planned) * 1e9)
+        parts = sent - planned, started - sent, finished - started
+        for stage, seconds in zip(self.stages.values(), parts, strict=True):
             stage.add(seconds * 1e9)
 
     def copy(self) -> "Timings":

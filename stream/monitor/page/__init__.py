@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import distribution
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -17,6 +17,7 @@ from tagstream.stream.monitor.snapshot import Snapshot, Standing
 
 RANKED = ("f1@5", "mrr@10", "map@10", "ndcg@10", "coverage")
 
+_HERE = Path(__file__).parent
 _LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 _SCRIPTS = ("text.js", "charts.js", "tables.js", "page.js")
 
@@ -24,10 +25,9 @@ _SCRIPTS = ("text.js", "charts.js", "tables.js", "page.js")
 def render(finished: bytes = b"null") -> bytes:
     """The live page or, given the `view` of a finished run, its report."""
     script, policy = _script()
-    here = files(__name__)
-    page = Template((here / "page.html").read_text("utf-8")).substitute(
+    page = Template((_HERE / "page.html").read_text("utf-8")).substitute(
         policy=policy,
-        style=(here / "page.css").read_text("utf-8"),
+        style=(_HERE / "page.css").read_text("utf-8"),
         finished=finished.decode().replace("<", r"\u003c"),  # so that no text can end the element
         script=script,
     )
@@ -62,12 +62,10 @@ def _model(model: Standing) -> dict[str, Any]:
 def _script() -> tuple[str, str]:
     """BokehJS and our own code, and a policy that lets nothing else run or load."""
     bokeh = distribution("bokeh")  # only its files are needed, and importing it is slow
-    parts = [
-        *(bokeh.locate_file(f"bokeh/server/static/js/{name}") for name in _LIBRARY),
-        *(files(__name__) / name for name in _SCRIPTS),
-    ]
-    script = "\n;".join(part.read_text(encoding="utf-8") for part in parts)
-    script = re.sub(r"<(?=/script|!--)", r"\\x3c", script)
+    library = Path(str(bokeh.locate_file("bokeh/server/static/js")))
+    paths = [*(library / name for name in _LIBRARY), *(_HERE / name for name in _SCRIPTS)]
+    script = "\n;".join(path.read_text("utf-8") for path in paths)
+    script = re.sub(r"<(?=/script|!--)", r"\\x3c", script)  # in a string, it would end the element
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return script, (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "

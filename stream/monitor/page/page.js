@@ -115,12 +115,13 @@ function showReport(run) {
     [element("dt", name), element("dd", value)]));
 }
 
-/** The browser reconnects by itself, so a run that starts again on this address is picked up. */
+/** The browser reconnects by itself, so a run that is stopped and resumed is picked up again. */
 function follow() {
   const events = new EventSource("events");
   let watchdog;
   const lose = () => (current?.status ?? "running") === "running" && showStatus("lost");
   events.onerror = lose;
+  events.addEventListener("goodbye", () => current?.status === "finished" && events.close());
   events.onmessage = ({ data }) => {
     clearTimeout(watchdog);
     watchdog = setTimeout(lose, SILENT_MILLISECONDS);

@@ -1,0 +1,104 @@
+"""One load test at one rate."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tagstream.models.registry import Model
+from tagstream.posts.source import Source
+from tagstream.replay.kafka.settings import Endpoint, Sending
+from tagstream.replay.pacing import Pace, paced
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.interrupts import Interrupted
+from tagstream.stream.latency.load import Laps, Load
+from tagstream.stream.latency.recorder import Recorder
+from tagstream.stream.settings import Settings
+
+Summary = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a load test found. Times are in seconds, and `None` where nothing was measured."""
+
+    data: str
+    synthetic: bool
+    through_kafka: bool
+    rate: float
+    duration: float
+    warm_up: float
+    laps: float | None  # how many times over the data was sent
+    posts: int  # measured and scored
+    unscored: int  # were due, but still waiting when the test was ended
+    achieved_rate: float
+    interrupted: bool
+    end_to_end: Summary | None
+    stages: dict[str, Summary | None]
+    models: dict[str, dict[str, Any]]
+
+    def keeps(self, max_p99: float) -> bool:
+        """Whether every post was scored, and 99% of them in time."""
+        return not self.unscored and bool(self.end_to_end and self.end_to_end["p99"] <= max_p99)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def hold(
+    source: Source,
+    models: Mapping[str, Model],
+    load: Load,
+    settings: Settings | None = None,
+    kafka: Endpoint | None = None,
+    sending: Sending | None = None,
+    give_up_above: float | None = None,
+) -> Trial:
+    """Send `source` at the load's rate, looping it if it runs short, and time every post.
+
+    Ctrl-C ends the test early, and gives a trial that is `interrupted`.
+    """
+    recorder, pace = Recorder(load, give_up_above), Pace(load.rate)
+    laps = Laps(source, load.warm_posts + load.posts)
+    evaluation = Evaluation(models, settings or Settings(), [recorder])
+    interrupted = False
+    with ExitStack() as stack:
+        if kafka:
+            from tagstream.stream.kafka.through import through_kafka
+
+            posts: Source = stack.enter_context(through_kafka(laps, kafka, pace, sending))
+        else:
+            posts = paced(laps, pace)
+        stack.enter_context(_heap_frozen())
+        try:
+            evaluation.run(posts)
+        except Interrupted:
+            interrupted = not recorder.gave_up
+
+    timings = recorder.timings.to_dict()
+    for name, figures in timings["models"].items():
+        figures["by_history"] = recorder.by_history[name].to_list()
+    seconds = recorder.seconds + 1 / load.rate  # the last post has a slot too
+    return Trial(
+        data=source.name,
+        synthetic=source.synthetic,
+        through_kafka=kafka is not None,
+        **asdict(load),
+        laps=evaluation.posts / source.total if source.total else None,
+        posts=recorder.scored,
+        unscored=recorder.unscored,
+        achieved_rate=recorder.handled / seconds,
+        interrupted=interrupted,
+        **timings,
+    )
+
+
+@contextmanager
+def _heap_frozen() -> Iterator[None]:
+    """The garbage collector still walks what a model makes, but not the compiler's leavings."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

@@ -1,0 +1,139 @@
+import random
+
+import numpy as np
+import pytest
+from hdrh.histogram import HdrHistogram
+
+from tagstream import replay, stream
+from tagstream.posts.source import Arrivals
+from tagstream.stream.monitor.measures import curve, pulse
+from tagstream.stream.monitor.measures.drift import Drift
+from tagstream.stream.monitor.measures.durations import LONGEST, PERCENTILES, Durations
+from tagstream.stream.monitor.measures.sizes import Sizes
+from tagstream.stream.monitor.monitor import Monitor
+from tagstream.stream.monitor.planted import Renamed
+from tagstream.stream.scoring.metrics import outcome_of, per_post
+from tagstream.stream.scoring.scoreboard import Scoreboard, Window
+from tests.support.kafka import some_posts
+from tests.support.monitoring import Echo
+
+
+@pytest.mark.parametrize("digits", [2, 3])
+def test_durations_agree_with_recording_one_by_one(digits):
+    values = np.random.default_rng(digits).lognormal(9, 4, 5_000).astype(np.int64)
+    durations, reference = Durations(digits), HdrHistogram(1, LONGEST, digits)
+    for part in np.array_split(values, 7):
+        durations.add(part)
+    for value in values.tolist():
+        reference.record_value(value)
+    assert durations.counts.tolist() == list(reference.counts)
+    summary = durations.summary()
+    for name, percent in PERCENTILES.items():
+        assert summary[name] == reference.get_value_at_percentile(percent) / 1e9
+    assert summary["max"] == values.max() / 1e9
+    assert summary["mean"] == pytest.approx(values.mean() / 1e9)
+
+
+def test_durations_lose_no_value_however_odd():
+    durations = Durations()
+    assert durations.summary() is None
+    durations.add(np.array([-5.0, 100, 101, 1e30]), np.array([1, 2, 4, 8]))
+    assert durations.at_most([0, 1e-7, 1e3, 1e9]) == [1, 3, 7, 15]
+
+
+def random_outcomes(rng, count):
+    return np.array([outcome_of(rng.sample("abcdefgh", 6), "abc") for _ in range(count)])
+
+
+@pytest.mark.parametrize("window", ["1", "70", "100000", "40s"])
+def test_every_point_of_a_curve_is_the_mean_over_its_window(window):
+    rng, window = random.Random(5), Window.parse(window)
+    outcomes = random_outcomes(rng, 3_000)
+    times = np.cumsum([rng.choice([0, 0, 1, 2, 30]) for _ in outcomes]).astype(float)
+    drawn = curve.Curve(Scoreboard(10, window))
+    for part in np.split(np.arange(3_000), sorted(rng.sample(range(3_000), 40))):
+        drawn.add(times[part], outcomes[part])
+
+    assert curve.MOST_POINTS // 3 < len(drawn.points) <= curve.MOST_POINTS + 1
+    scores = np.array([per_post(name, outcomes, 10) for name in curve.CHARTED])
+    for number, time, *means in [*drawn.points, *drawn.latest]:
+        end = int(number)
+        outside = sum(times[:end] <= time - window.size) if window.by_time else end - window.size
+        assert time == times[end - 1]
+        assert means == pytest.approx(scores[:, max(outside, 0) : end].mean(axis=1), abs=1e-9)
+
+
+def test_a_resumed_curve_begins_with_a_full_window():
+    outcomes, times = random_outcomes(random.Random(1), 101), np.arange(101.0)
+    board = Scoreboard(10, Window(50))
+    board.note(times[:100], outcomes[:100], 99)
+    drawn = curve.Curve(board)
+    drawn.add(times[100:], outcomes[100:])
+    expected = [101, 100, per_post("f1@5", outcomes[51:], 10).mean()]
+    assert drawn.latest[0, :3] == pytest.approx(expected)
+
+
+def test_curves_do_not_depend_on_batches():
+    def points(size):
+        monitor = Monitor()
+        stream.evaluate(Arrivals(some_posts(1_000), size), [Echo()], observers=[monitor])
+        return monitor.snapshot.models["Echo"].points
+
+    assert points(7) == pytest.approx(points(1_000))
+
+
+def scores_with_mean(*stretches):
+    rng = np.random.default_rng(3)
+    return np.concatenate([0.5 * (rng.random(posts) < 2 * mean) for posts, mean in stretches])
+
+
+def test_a_lasting_fall_raises_an_alarm_however_the_scores_are_cut():
+    scores = scores_with_mean((20_000, 0.2), (20_000, 0.1))
+    (alarm,) = Drift().alarms(scores)
+    assert 20_000 < alarm < 22_500
+    drift, cuts = Drift(), range(0, len(scores), 777)
+    assert [cut + at for cut in cuts for at in drift.alarms(scores[cut : cut + 777])] == [alarm]
+
+
+def test_neither_a_rise_nor_a_burst_of_misses_raises_an_alarm():
+    assert Drift().alarms(scores_with_mean((20_000, 0.1), (20_000, 0.3))) == []
+    assert Drift().alarms(scores_with_mean(*[(5_000, 0.2), (300, 0)] * 8)) == []
+
+
+def marks(source):
+    monitor = Monitor()
+    stream.evaluate(source, ["mp_ur"], observers=[monitor])
+    return [posts for posts, *_ in monitor.snapshot.models["mp_ur"].marks]
+
+
+def test_a_planted_drift_is_marked_soon_after_it():
+    first, *_ = marks(Renamed(replay.Synthetic(30_000), 20_000))
+    assert 20_000 < first < 23_000
+
+
+def test_a_bursty_real_stream_raises_no_alarm(data):
+    assert marks(replay.read(data / "hetrec-movielens-2k/user_taggedmovies-timestamps.dat")) == []
+
+
+def test_a_costly_size_is_measured_seldom():
+    class Costly:
+        walks = 0
+
+        def state_bytes(self):
+            self.walks += 1
+            return sum(range(2_000_000))
+
+    sizes = Sizes({"costly": (player := Costly())})
+    for _ in range(100):
+        sizes.measure_if_due()
+    assert player.walks == 1
+
+
+def test_a_long_pulse_stays_short_and_keeps_its_worst_lag():
+    beat = pulse.Pulse()
+    for posts in range(2_000):
+        beat._began -= 1
+        beat.sample(posts, 0, 999 if posts == 701 else 1, Durations(), last=posts == 1_999)
+    columns = dict(zip(pulse.COLUMNS, beat.rows.T, strict=True))
+    assert len(beat.rows) <= pulse.MOST_ROWS
+    assert (columns["posts"][0], columns["posts"][-1], columns["lag"].max()) == (0, 1_999, 999)
