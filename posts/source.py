@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from tagstream.posts.batch import BATCH_SIZE, Batch, batched
 from tagstream.posts.post import Post
 
+SYNTHETIC_USER = "synthetic-"
+"""Generated users' names start with this, so that the label survives any file or topic."""
+
 
 class Source(ABC):
     """A stream of posts: a file, the generator, a replay or a topic.

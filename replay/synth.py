@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from tagstream.posts.batch import SCHEMA, Batch
 from tagstream.posts.durations import DAY
 from tagstream.posts.errors import InputError
-from tagstream.posts.source import Source
+from tagstream.posts.source import SYNTHETIC_USER, Source
 
 START = 1_577_836_800  # 2020-01-01
 MOST_TAGS = 6
@@ -127,7 +127,7 @@ class Synthetic(Source):
         tag_lists = self._lists(np.where(wanted, tags, tags[:, :1]))
 
         columns = {
-            "user": _labelled("synthetic-", user),
+            "user": _labelled(SYNTHETIC_USER, user),
             "resource": _labelled("r", resource),
             "time": times,
             "tags": tag_lists,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.batch import EXTRAS, SCHEMA, Batch
-from tagstream.posts.source import Source
+from tagstream.posts.source import SYNTHETIC_USER, Source
 from tagstream.replay.files.spool import Spool, widen
 
 
@@ -41,6 +41,8 @@ class Dataset(Source):
         self.schema = SCHEMA
         if "suggested" in posts.schema.names:
             self.schema = SCHEMA.append(pa.field("suggested", EXTRAS["suggested"]))
+        first = next(iter(posts), None)
+        self.synthetic = first is not None and first["user"][0].as_py().startswith(SYNTHETIC_USER)
 
     def __len__(self) -> int:
         return self.total

@@ -53,9 +53,7 @@ def read(
     options = (options or ReadOptions()).updated(**changes)
     if not isinstance(path, str | os.PathLike):
         name = path.name if isinstance(path, Source) else "posts"
-        dataset = _load(objects_table(path), name, name, [], options)
-        dataset.synthetic = isinstance(path, Source) and path.synthetic
-        return dataset
+        return _load(objects_table(path), name, name, [], options)
     with ExitStack() as cleanup:
         file = find_file(path, cleanup)
         name = file.label if os.fspath(path) == "-" else PurePath(os.path.abspath(path)).name  # noqa: PTH100

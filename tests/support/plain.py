@@ -88,10 +88,10 @@ class PlainBLL(PlainUses):
         self.d = d
 
     def scores(self, x):
-        now, d = x["time"], self.d
+        now, power = x["time"], -self.d
         return share(
             {
-                tag: sum((max(now - time, 0) + 1) ** -d for time in times)
+                tag: sum([(now - time + 1) ** power if time < now else 1 for time in times])
                 for tag, times in self.uses.get(x["user"], {}).items()
             }
         )
@@ -140,7 +140,7 @@ class PlainTIM(PlainUses):
             own = mean_lifetime(runs[tag]) if self.by_tag else overall
             everyone = self.run_time / self.run_count
             sigma = self.lambda_ * own + (1 - self.lambda_) * everyone + self.epsilon
-            logs = [-max(now - time, 0) / sigma for time in times]
+            logs = [(time - now) / sigma if time < now else 0 for time in times]
             return logs[-1] + math.log(sum(math.exp(log - logs[-1]) for log in logs))
 
         others = {
