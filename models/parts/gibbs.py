@@ -60,17 +60,12 @@ class Topics(Struct):
     sizes: Vec[float]
     topics_of: ByTerm[Assignments]
     terms_of: Vec[Assignments]
+    smoothing: float  # Vβ, as it was when `inverses` was last renewed
+    inverses: Vec[float]  # 1 / (size + Vβ), by topic
+    inverse_sum: float
 
-    # For the open document, by topic: its count + α, and that divided by the topic's size + Vβ.
-    held: Scratch[Vec[float]]
-    weights: Scratch[Vec[float]]
-    weight_sum: Scratch[float]
-    smoothing: Scratch[float]
-
-    def likelihood(self, term: int, topic: int) -> float:
-        """P(term | topic)."""
-        count = self.topics_of.get(term).get(topic).count
-        return (count + BETA) / (self.sizes[topic] + self.vocabulary * BETA)
+    held: Scratch[Vec[float]]  # the counts of the document that is being sampled, by topic
+    held_sum: Scratch[float]  # Σ held · inverse
 
     def sample(self, document: Assignments, tokens: Vec[Token], sweeps: int) -> None:
         """Draw the topic of each of some tokens of a document, given all the other tokens."""
@@ -84,46 +79,54 @@ class Topics(Struct):
                 self._shift(token.topic, 1.0)
                 if token.topic != old:
                     self._recount(document, token.term, old, token.topic)
+        for row in document.rows:
+            self.held[row.key] = 0.0
 
     def _open(self, document: Assignments) -> None:
-        self.sizes.pad(self.count)
-        self.terms_of.pad(self.count)
+        if self.smoothing != max(self.vocabulary, 1) * BETA:
+            self._renew_inverses()
         self.held.pad(self.count)
-        self.weights.pad(self.count)
-        held, weights, sizes = self.held, self.weights, self.sizes
-        for topic in range(self.count):
-            held[topic] = ALPHA
+        total = 0.0
         for row in document.rows:
-            held[row.key] += row.count
-        smoothing, total = max(self.vocabulary, 1) * BETA, 0.0
+            self.held[row.key] = row.count
+            total += row.count * self.inverses[row.key]
+        self.held_sum = total
+
+    def _renew_inverses(self) -> None:
+        self.sizes.pad(self.count)
+        self.inverses.pad(self.count)
+        self.terms_of.pad(self.count)
+        self.smoothing, self.inverse_sum = max(self.vocabulary, 1) * BETA, 0.0
         for topic in range(self.count):
-            weight = weights[topic] = held[topic] / (sizes[topic] + smoothing)
-            total += weight
-        self.smoothing, self.weight_sum = smoothing, total
+            self.inverses[topic] = 1 / (self.sizes[topic] + self.smoothing)
+            self.inverse_sum += self.inverses[topic]
 
     def _shift(self, topic: int, change: float) -> None:
+        held, old = self.held[topic], self.inverses[topic]
         self.sizes[topic] += change
-        self.held[topic] += change
-        weight = self.held[topic] / (self.sizes[topic] + self.smoothing)
-        self.weight_sum += weight - self.weights[topic]
-        self.weights[topic] = weight
+        self.held[topic] = held + change
+        new = self.inverses[topic] = 1 / (self.sizes[topic] + self.smoothing)
+        self.inverse_sum += new - old
+        self.held_sum += (held + change) * new - held * old
+
+    def _weight(self, topic: int) -> float:
+        return (self.held[topic] + ALPHA) * self.inverses[topic]
 
     def _draw(self, term: int, own: int) -> int:
         """A topic, with a chance in proportion to (the term's count in it + β) · its weight.
 
         The token's `own` topic is still in the term's counts, because it seldom changes.
         """
-        rows, weights = self.topics_of.get(term).rows, self.weights
-        counted = -weights.get(own)
+        rows, counted = self.topics_of.get(term).rows, 0.0
         for row in rows:
-            counted += row.count * weights[row.key]
-        left = self.chance.uniform() * (counted + BETA * self.weight_sum)
+            counted += (row.count - (row.key == own)) * self._weight(row.key)
+        left = self.chance.uniform() * (counted + BETA * (self.held_sum + ALPHA * self.inverse_sum))
         for row in rows:
-            left -= (row.count - (row.key == own)) * weights[row.key]
+            left -= (row.count - (row.key == own)) * self._weight(row.key)
             if left < 0:
                 return row.key
         for topic in range(self.count):
-            left -= BETA * weights[topic]
+            left -= BETA * self._weight(topic)
             if left < 0:
                 return topic
         return self.count - 1

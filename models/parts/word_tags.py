@@ -19,7 +19,7 @@ class Word(Struct):
 class WordTags(Struct):
     """Counts of posts by title word and tag. A word that a title repeats counts once."""
 
-    posts: int  # with any word
+    posts: int  # with a title or without
     words: ByTerm[Word]
     distinct: Scratch[Tally]
 
@@ -33,7 +33,7 @@ class WordTags(Struct):
         return distinct
 
     def learn(self, post: TaggedPost) -> None:
-        self.posts += len(post.words) > 0
+        self.posts += 1
         for row in self.title(post).rows:
             word = self.words.at(row.key)
             word.posts += 1
