@@ -26,19 +26,33 @@ def evaluate(
     delay: float | str = 0,
     top: int = TOP,
     window: int | str = 1000,
+    forget: float | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     observers: Sequence[Observer] = (),
     **protocol: Any,
 ) -> Result:
     """Predict, score and then learn each post, with each model. The models are trained in place.
 
     `posts` is a `Source`, or anything that `replay.read` takes. `models` are objects with
-    `predict_one` and `learn_one`, or descriptions such as `"bll_c:d=0.3"`; a dict names them. Other
+    `predict_one` and `learn_one`, or descriptions such as `"bll_c:d=0.3"`; a dict names them. With
+    a `checkpoint` folder, the same call with new models goes on where the last one stopped. Other
     keywords are those of `replay.Protocol`, such as `protocol="last-post"`.
     """
-    settings = Settings(ties, parse_duration(delay), top, Window.parse(window))
+    span = None if forget is None else parse_duration(forget)
+    settings = Settings(ties, parse_duration(delay), top, Window.parse(window), span)
     source = posts if isinstance(posts, Source) else replay.read(posts)
-    chosen = replay.Protocol(**protocol)
-    result = Evaluation(named(models), settings, observers).run(chosen.apply(source))
+    chosen, line_up = replay.Protocol(**protocol), named(models)
+    if checkpoint is None:
+        result = Evaluation(line_up, settings, observers).run(chosen.apply(source))
+    else:
+        from tagstream.stream.checkpoint import Checkpoints, Counted, of_data
+
+        with Checkpoints(checkpoint) as checkpoints:
+            checkpoints.expect(line_up, settings, of_data(source, chosen))
+            source = Counted(chosen.apply(source), replay.Pace(), checkpoints.position)
+            evaluation = Evaluation(line_up, settings, observers)
+            checkpoints.attach(evaluation)
+            result = evaluation.run(source)
     result.settings |= chosen.to_dict()
     return result
 

@@ -4,19 +4,27 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagstream.models.registry import Model
-from tagstream.posts.batch import BATCH_SIZE, EMPTY
-from tagstream.posts.role import FOREIGN, LATE, SCORE
+from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
+from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
 from tagstream.posts.source import Source
+from tagstream.replay.kafka import ipc
 from tagstream.stream import interrupts
+from tagstream.stream.history import History
 from tagstream.stream.loop.line_up import LineUp
+from tagstream.stream.loop.play import Play, Saved
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result, figures_of
+from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.scoring.scoreboard import Scoreboard
 from tagstream.stream.settings import Settings
+
+Mask = NDArray[np.bool_]
 
 TICK_SECONDS = 0.25
 ROUND_SECONDS = 0.2  # batches are cut to about this much work, so that slow models stay responsive
@@ -27,6 +35,9 @@ class Evaluation:
 
     source: Source
 
+    partition_scores: dict[int, dict[str, Scores]] | None = None
+    """In a group of workers, each model's scores on each partition that this one now owns."""
+
     def __init__(
         self, models: Mapping[str, Model], settings: Settings, observers: Sequence[Observer] = ()
     ) -> None:
@@ -36,10 +47,21 @@ class Evaluation:
         self.posts = self.late = self.session_starts = 0
         self.backlog = EMPTY
         """Posts that were taken from the source but have not had their round."""
-        self.stopping = False
+        self.stopping = self.resumed = False
+        self._history = History()
+        self._observers_saved: Saved = {}
         self._round_size = 16
         self._next_tick = 0.0
         self.line_up.play(EMPTY)
+
+    def warm_start(self, history: Source) -> None:
+        """Learn some posts before the run, without scoring or counting them."""
+        for batch in history.batches():
+            self._history.add(batch)
+            rest = batch.replace(role=np.full(len(batch), LEARN, np.uint8))
+            while count := self.line_up.make_way(rest):
+                self.line_up.play(rest[:count])
+                rest = rest[count:]
 
     def run(self, source: Source) -> Result:
         """Evaluate to the end of the source. Ctrl-C raises `Interrupted`, with the results."""
@@ -50,6 +72,8 @@ class Evaluation:
                 for observer in self.observers:
                     cleanup.callback(observer.close)
                     observer.start(self)
+                for name, keeper in self._keepers().items() if self.resumed else ():
+                    keeper.load(self._observers_saved.pop(name))
                 self._consume(cleanup)
                 self._tick()
                 result = self.result()
@@ -65,6 +89,10 @@ class Evaluation:
         """End the run after the round in progress, as Ctrl-C does."""
         self.stopping = True
 
+    @property
+    def caveats(self) -> list[str]:
+        return [*self.source.caveats, *self._history.caveats]
+
     def result(self) -> Result:
         """The figures so far."""
         return Result(
@@ -74,11 +102,51 @@ class Evaluation:
             late=self.late,
             synthetic=self.source.synthetic,
             interrupted=self.stopping,
-            caveats=list(self.source.caveats),
+            caveats=self.caveats,
             settings=self.settings.to_dict(),
             models={name: figures_of(board) for name, board in self.boards.items()},
             scores={name: board.total for name, board in self.boards.items()},
         )
+
+    def save(self) -> Saved:
+        """Between rounds, everything but the source's position. Output so far is made durable."""
+        self.make_durable()
+        return {
+            "posts": self.posts,
+            "late": self.late,
+            "session_starts": self.session_starts,
+            "backlog": np.frombuffer(ipc.to_bytes(self.backlog), np.uint8),
+            "history": self._history.save(),
+            "line_up": self.line_up.save(),
+            "boards": [board.save() for board in self.boards.values()],
+            "observers": {name: dict(keeper.save()) for name, keeper in self._keepers().items()},
+        }
+
+    def load(self, saved: Saved) -> None:
+        """Before the run, go on from what `save` gave. Raises `ValueError` if it does not fit."""
+        if missing := sorted(self._keepers().keys() - saved["observers"].keys()):
+            raise ValueError(f"it was made without {missing[0]}, which would miss the posts so far")
+        self.posts, self.late = saved["posts"], saved["late"]
+        self.session_starts = saved["session_starts"]
+        self.backlog = ipc.from_bytes(saved["backlog"].tobytes())
+        self._history.load(saved["history"])
+        self.line_up.load(saved["line_up"])
+        for board, own in zip(self.boards.values(), saved["boards"], strict=True):
+            board.load(own)
+        self._observers_saved, self.resumed = saved["observers"], True
+
+    def make_durable(self) -> None:
+        for observer in self.observers:
+            observer.make_durable()
+
+    def _keepers(self) -> dict[str, Any]:
+        """The observers that have something to save, by class name."""
+        keepers: dict[str, Any] = {}
+        for observer in self.observers:
+            if hasattr(observer, "save"):
+                name = type(observer).__name__
+                keepers[f"{name}#{len(keepers)}" if name in keepers else name] = observer
+        return keepers
 
     def _consume(self, cleanup: ExitStack) -> None:
         batches = self.source.batches()
@@ -88,11 +156,15 @@ class Evaluation:
             if not len(self.backlog):
                 if (batch := next(batches, None)) is None:
                     return
-                self.backlog = batch
+                self.backlog = self._history.without_repeats(batch)
             if len(self.backlog):
                 self._play_round()
             if time.monotonic() >= self._next_tick:
                 self._tick()
+
+    def _cast(self, batch: Batch) -> Batch:
+        """A round's posts with the roles that they have here."""
+        return batch
 
     def _tick(self) -> None:
         for observer in self.observers:
@@ -102,33 +174,50 @@ class Evaluation:
     def _play_round(self) -> None:
         size = self._round_size
         whole = len(self.backlog) <= size
-        batch, self.backlog = (
-            (self.backlog, EMPTY) if whole else (self.backlog[:size], self.backlog[size:])
-        )
-        started = time.time()
+        batch = self.backlog if whole else self.backlog[:size]
+        if (count := self.line_up.make_way(batch)) < len(batch):
+            batch = batch[:count]
+        self.backlog = self.backlog[count:] if count < len(self.backlog) else EMPTY
+        batch, started = self._cast(batch), time.time()
         plan, circumstances, plays = self.line_up.play(batch)
         finished = time.time()
         pace = len(batch) / max(finished - started, 1e-6)
-        if not whole or finished - started > ROUND_SECONDS:
+        if (count == size and not whole) or finished - started > ROUND_SECONDS:
             self._round_size = int(min(max(pace * ROUND_SECONDS, 1), 4 * size, 4 * BATCH_SIZE))
 
         roles, times = plan.entries["role"], plan.entries["learn_time"]
         own = roles & FOREIGN == 0
-        kind = roles & (SCORE | LATE)
-        scored, late = kind == SCORE, kind == SCORE | LATE
+        scored, late = scored_and_late(roles, SCORE)
         self.posts += int(np.count_nonzero(own))
         self.session_starts += int(np.count_nonzero(circumstances.began_session & own))
-        late_posts = int(np.count_nonzero(late))
-        self.late += late_posts
-        scored_times, now = times[scored], self.line_up.now
-        for name, play in plays.items():
-            board = self.boards[name]
-            board.seconds += (
-                int(play.predict_nanoseconds.sum() + play.learn_nanoseconds.sum()) / 1e9
-            )
-            board.note(scored_times, play.outcomes[scored], now)
-            if late_posts:
-                board.late.add(play.outcomes[late])
+        self.late += int(np.count_nonzero(late))
         step = Step(batch, scored, late, times, circumstances, plays, started, finished)
+        self._score(step, roles)
         for observer in self.observers:
             observer.observe(step)
+
+    def _score(self, step: Step, roles: NDArray[np.uint8]) -> None:
+        times, now = step.stream_times[step.scored], self.line_up.now
+        late = step.late if step.late.any() else None
+        for name, play in step.plays.items():
+            note_play(self.boards[name], play, step.scored, late, times, now)
+
+
+def scored_and_late(roles: NDArray[np.uint8], cue: int) -> tuple[Mask, Mask]:
+    """Which posts with a bit in their roles count toward the headline figures, and which apart."""
+    kind = roles & (cue | LATE)
+    return kind == cue, kind == cue | LATE
+
+
+def note_play(
+    board: Scoreboard,
+    play: Play,
+    scored: Mask,
+    late: Mask | None,
+    scored_times: NDArray[np.float64],
+    now: float,
+) -> None:
+    board.seconds += int(play.predict_nanoseconds.sum() + play.learn_nanoseconds.sum()) / 1e9
+    board.note(scored_times, play.outcomes[scored], now)
+    if late is not None:
+        board.late.add(play.outcomes[late])

@@ -30,7 +30,11 @@ class Step:
 
 
 class Observer:
-    """Override what you need. All calls come from the thread that runs the evaluation."""
+    """Override what you need. All calls come from the thread that runs the evaluation.
+
+    One whose findings span the run also defines `save() -> dict[str, ndarray]`, which gives copies,
+    and `load(arrays)`, which is called after `start` when the run goes on from a checkpoint.
+    """
 
     def start(self, evaluation: "Evaluation") -> None:
         """The models are ready, and no post has been read."""
@@ -40,6 +44,9 @@ class Observer:
 
     def tick(self, evaluation: "Evaluation") -> None:
         """Called between rounds a few times a second, also while idle, and after the last."""
+
+    def make_durable(self) -> None:
+        """The posts so far are about to be put down as done, so their output must not be lost."""
 
     def finish(self, evaluation: "Evaluation", result: Result) -> None:
         """The stream has ended or was interrupted. What is put in `result.extras` is reported."""

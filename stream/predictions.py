@@ -1,15 +1,23 @@
 """Each scored post with what every model recommended for it."""
 
-from collections.abc import Callable
+import os
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from tagstream.posts import wire
+from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
+
+_CHECKED_BYTES = 65_536  # at the end of the file, to tell it from another
 
 
 def prediction_lines(step: Step) -> list[bytes]:
@@ -27,33 +35,75 @@ def prediction_lines(step: Step) -> list[bytes]:
 
 
 class PredictionsFile(Observer):
-    """Writes JSON Lines, in stream order."""
+    """Writes JSON Lines, in stream order. A resumed run first cuts it back to the checkpoint."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
         self._file: BinaryIO | None = None
 
     def start(self, evaluation: Evaluation) -> None:
-        self._file = self.path.open("wb")
+        if not evaluation.resumed:
+            self._file = self.path.open("wb")
 
     def observe(self, step: Step) -> None:
-        if self._file:
-            self._file.write(b"\n".join([*prediction_lines(step), b""]))
+        with self._writing() as file:
+            file.write(b"\n".join([*prediction_lines(step), b""]))
 
     def tick(self, evaluation: Evaluation) -> None:
-        if self._file:
-            self._file.flush()
+        with self._writing() as file:
+            file.flush()
+
+    def make_durable(self) -> None:
+        if not self.path.is_file():
+            raise InputError(f"with checkpoints, predictions must go to a file, not {self.path}")
+        with self._writing() as file:
+            file.flush()
+            os.fsync(file.fileno())
+
+    def save(self) -> dict[str, NDArray[np.int64]]:
+        with self._writing() as file:
+            return {"end": np.array([file.tell(), self._checksum_before(file.tell())])}
+
+    def load(self, arrays: Mapping[str, NDArray[np.int64]]) -> None:
+        length, checksum = arrays["end"].tolist()
+        if not self.path.is_file() or self._checksum_before(length) != checksum:
+            raise InputError(f"cannot resume: {self.path} does not hold the predictions so far")
+        self._file = self.path.open("r+b")
+        self._file.truncate(length)
+        self._file.seek(length)
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with self._writing() as file:
+                file.close()
+
+    def _checksum_before(self, length: int) -> int:
+        with self.path.open("rb") as file:
+            start = file.seek(max(length - _CHECKED_BYTES, 0))
+            return zlib.crc32(file.read(length - start))
+
+    @contextmanager
+    def _writing(self) -> Iterator[BinaryIO]:
+        assert self._file
+        try:
+            yield self._file
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
 class PredictionsSink(Observer):
-    """Hands each round's lines to a function, such as one that sends them to a topic."""
+    """Hands each round's lines to a function, such as one that sends them to a topic.
 
-    def __init__(self, take: Callable[[list[bytes]], object]) -> None:
-        self.take = take
+    `flush` returns once all that was handed over has arrived.
+    """
+
+    def __init__(
+        self, take: Callable[[list[bytes]], object], flush: Callable[[], object] = lambda: None
+    ) -> None:
+        self.take, self.flush = take, flush
 
     def observe(self, step: Step) -> None:
         self.take(prediction_lines(step))
+
+    def make_durable(self) -> None:
+        self.flush()

@@ -20,10 +20,16 @@ class Settings:
     top: int = TOP
     window: Window = field(default_factory=Window)
 
+    forget: float | None = None
+    """Built-in models forget users and resources that have had no post for this many seconds."""
+
     def __post_init__(self) -> None:
         choice("ties", self.ties, "together", "sequential")
         number("delay", self.delay)
         whole("top", self.top, 1, MAX_TOP)
+        if self.forget is not None:
+            number("forget", self.forget, 1)
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"window": str(self.window)}
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return given | {"window": str(self.window)}

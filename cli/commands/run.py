@@ -1,11 +1,12 @@
 """`tagstream run`"""
 
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from tagstream.cli.options.durability import Durability, durability_options
 from tagstream.cli.options.evaluating import Evaluating, evaluating_options, predictions_option
 from tagstream.cli.options.experiment import (
     Examining,
@@ -18,7 +19,6 @@ from tagstream.cli.options.kafka import kafka_options, sending_options
 from tagstream.cli.options.pacing import pacing_options
 from tagstream.cli.options.reading import Reading, reading_options
 from tagstream.cli.options.watching import Watching, watching_options
-from tagstream.posts.errors import InputError
 
 if TYPE_CHECKING:
     from tagstream.replay.kafka.settings import Endpoint, Sending
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @examining_options
 @predictions_option
 @watching_options
+@durability_options
 @pacing_options
 @kafka_options
 @sending_options
@@ -44,6 +45,7 @@ def command(
     examining: Examining,
     predictions: Path | None,
     watching: Watching,
+    durability: Durability,
     pace: "Pace",
     kafka: "Endpoint | None",
     sending: "Sending",
@@ -51,28 +53,34 @@ def command(
     seed: int,
 ) -> None:
     """Replay FILE and evaluate recommenders on it, in this process or through Kafka."""
-    from tagstream.cli.conduct import conduct
-    from tagstream.cli.progress import progress_bar
+    from tagstream.cli.conduct import Setup, refuse_overwriting
     from tagstream.replay.pacing import paced
-    from tagstream.stream import Evaluation, PredictionsFile, Result
+    from tagstream.stream import Result
+    from tagstream.stream.checkpoint import Counted, of_data
 
-    if predictions and predictions.exists() and Path(file).exists() and predictions.samefile(file):
-        raise InputError(f"--predictions would overwrite the input, {file}")
-    models, settings = evaluating.models(seed, selecting.default_models), evaluating.settings
+    refuse_overwriting(predictions, file)
     protocol = selecting.to_protocol(seed)
 
     def show(result: Result) -> None:
         result.settings |= protocol.to_dict()
         examining.show(result, selecting)
 
-    with watching.open() as watchers, ExitStack() as stack:
-        source = protocol.apply(reading.open(file, seed=seed, merge_within=selecting.merge_within))
-        observers = [*examining.observers(seed, selecting), *watchers, *progress_bar()]
-        observers += [PredictionsFile(predictions)] if predictions else []
+    with Setup(evaluating, examining, watching, durability, predictions, seed, selecting) as setup:
+        posts = reading.open(file, seed=seed, merge_within=selecting.merge_within)
+        route = {"--kafka": bool(kafka), "--loop": pace.loop, "--shift-to-now": pace.shift_to_now}
+        route["--topic"] = bool(kafka and kafka.topic)
+        position = setup.position(lambda: of_data(posts, protocol) | route)
+        source = protocol.apply(posts)
         if kafka:
             from tagstream.stream.kafka.through import through_kafka
 
-            source = stack.enter_context(through_kafka(source, kafka, pace, sending))
+            if durability.checkpoint and not sending.append:  # it may have died before its first
+                sending = replace(sending, resume=True)
+            source = setup.enter_context(
+                through_kafka(source, kafka, pace, sending, None, position)
+            )
         else:
-            source = paced(source, pace)
-        conduct(Evaluation(models, settings, observers), source, show)
+            source = (
+                Counted(source, pace, position) if durability.checkpoint else paced(source, pace)
+            )
+        setup.conduct(source, show)

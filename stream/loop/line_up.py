@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeGuard
 
@@ -11,12 +11,14 @@ from tagstream.models.logged import Logged
 from tagstream.models.native import State
 from tagstream.models.registry import Model
 from tagstream.models.vocabulary import Vocabulary
-from tagstream.posts.batch import Batch
+from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.errors import InputError
 from tagstream.stream.loop.census import Census, Circumstances, take_census
 from tagstream.stream.loop.compiled_player import CompiledPlayer
+from tagstream.stream.loop.forgetting import Activity, Sweeps
 from tagstream.stream.loop.lane import Lane, Plan
 from tagstream.stream.loop.logged_player import LoggedPlayer
-from tagstream.stream.loop.play import Play, Player
+from tagstream.stream.loop.play import Play, Player, Saved
 from tagstream.stream.loop.python_player import PythonPlayer
 from tagstream.stream.settings import Settings
 
@@ -28,6 +30,8 @@ class LineUp:
 
     def __init__(self, models: Mapping[str, Model], settings: Settings) -> None:
         builtin = [model for model in models.values() if _is_compiled(model)]
+        if settings.forget:
+            part_vocabularies(models)
         clock = max((m.state["clock"] for m in builtin if m.has_state), default=-math.inf)
         vocabulary = next((m.vocabulary for m in builtin if m.has_state), None)
         vocabulary = Vocabulary() if vocabulary is None else vocabulary
@@ -42,6 +46,8 @@ class LineUp:
                 lanes[id(words)] = Lane(words, settings, reads_text, clock)
         self.lanes = list(lanes.values())
         self.census = State(Census())
+        self._sweeps = Sweeps(settings.forget) if settings.forget else None
+        self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
         self.players: dict[str, Player] = {}
         for name, given in models.items():
             if _is_compiled(given):
@@ -61,10 +67,27 @@ class LineUp:
         """The stream's time."""
         return float(self.lanes[0].queue["now"])
 
+    def make_way(self, batch: Batch) -> int:
+        """Forget what is due before a batch, and say how many of its posts may then be played."""
+        if not (sweeps := self._sweeps):
+            return len(batch)
+        count, time = sweeps.ahead(batch)
+        if count or not len(batch):
+            return count
+        self.play(EMPTY, until=time)
+        sweeps.latest = time
+        compiled = [p for p in self.players.values() if isinstance(p, CompiledPlayer)]
+        for lane, activity in zip(self.lanes, self._activities, strict=True):
+            states = [player.model.state for player in compiled if player.lane is lane]
+            activity.forget(time - sweeps.span, states + [self.census] * (lane is self.lanes[0]))
+        return sweeps.ahead(batch)[0]
+
     def play(
         self, batch: Batch, until: float | None = None
     ) -> tuple[Plan, Circumstances, dict[str, Play]]:
-        plan, *_ = (lane.admit(batch, until) for lane in self.lanes)
+        plan, *_ = plans = [lane.admit(batch, until) for lane in self.lanes]
+        for activity, own_plan in zip(self._activities, plans, strict=False):
+            activity.note(own_plan)
         census = (self.census, self.lanes[0].queue, len(batch), plan.due - plan.first_due)
         done: dict[str, Play] = {}
         if len(batch) >= THREADED_FROM and cores() > 1:
@@ -77,8 +100,56 @@ class LineUp:
         plays = {n: done[n] if n in done else p.play(plan) for n, p in self.players.items()}
         return plan, circumstances, plays
 
+    def save(self) -> Saved:
+        """Between rounds, all that `load` needs to go on."""
+        return {
+            "players": self._each(lambda player, _: player.save(), [{}] * len(self.players)),
+            "names": [lane.vocabulary.state.to_arrays() for lane in self.lanes],
+            "queues": [lane.queue.to_arrays() for lane in self.lanes],
+            "census": self.census.to_arrays(),
+            "activities": [activity.save() for activity in self._activities],
+            "swept": self._sweeps.latest if self._sweeps else None,
+        }
+
+    def load(self, saved: Saved) -> None:
+        for lane, names, queue in zip(self.lanes, saved["names"], saved["queues"], strict=True):
+            lane.vocabulary.clear()
+            lane.vocabulary.state.restore(names)
+            lane.queue.restore(queue)
+        self.census.restore(saved["census"])
+        self._each(lambda player, own: player.load(own), saved["players"])
+        for activity, own in zip(self._activities, saved["activities"], strict=True):
+            activity.load(own)
+        if self._sweeps:
+            self._sweeps.latest = saved["swept"]
+
     def close(self) -> None:
         self._threads.shutdown()
+
+    def _each(self, work: Callable[[Player, Saved], object], saved: list[Saved]) -> list[object]:
+        """Do something with each player and its part of a checkpoint, on threads where it helps."""
+        pairs = list(zip(self.players.values(), saved, strict=True))
+        jobs = [
+            self._threads.submit(work, *pair) if pair[0].is_compiled else None for pair in pairs
+        ]
+        return [job.result() if job else work(*pair) for job, pair in zip(jobs, pairs, strict=True)]
+
+
+def require_saveable(models: Mapping[str, Model]) -> None:
+    """Refuse a model that could not be put in a checkpoint."""
+    for name, model in models.items():
+        has_pair = all(callable(getattr(model, method, None)) for method in ("save", "load"))
+        if not (has_pair or _is_compiled(model) or isinstance(model, Logged)):
+            raise InputError(f"checkpoints need model {name} to have save(path) and load(path)")
+
+
+def part_vocabularies(models: Mapping[str, Model]) -> None:
+    """Give each trained model ids of its own, so that changing them harms no model elsewhere."""
+    for model in models.values():
+        if _is_compiled(model) and model.has_state:
+            copied = model.__getstate__()
+            vars(model).clear()
+            model.__setstate__(copied)
 
 
 def cores() -> int:

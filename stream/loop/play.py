@@ -15,7 +15,7 @@ Saved = dict[str, Any]
 """Part of a checkpoint: JSON values and arrays, sharing no memory with anything that changes."""
 
 SCORE_WHOLE = 128
-"""A bit of a role that never leaves a worker: its `whole` models score the post, whoever's it is."""
+"""A bit of a role, used only within a worker: its `whole` models score the post."""
 
 
 @dataclass(slots=True)

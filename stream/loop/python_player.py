@@ -1,16 +1,19 @@
 """The predict-then-learn loop of a model written in plain Python."""
 
 from collections import deque
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter_ns
+from typing import Any
 
 import numpy as np
 
 from tagstream.models.registry import Model
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
-from tagstream.posts.role import LEARN, SCORE
+from tagstream.posts.role import LEARN
 from tagstream.stream.loop.lane import Plan
-from tagstream.stream.loop.play import Play, Player
+from tagstream.stream.loop.play import Play, Player, Saved
 from tagstream.stream.scoring.metrics import outcome_of
 from tagstream.stream.scoring.ranked import clean_ranking
 
@@ -18,15 +21,18 @@ from tagstream.stream.scoring.ranked import clean_ranking
 class ModelError(TagstreamError):
     """A user's model raised an exception, which is this one's `__cause__`."""
 
-    def __init__(self, name: str, method: str, post: Post, error: Exception) -> None:
-        place = ""
+    def __init__(self, name: str, method: str, post: Post | None, error: Exception) -> None:
+        place = occasion = ""
         trace = error.__traceback__
         while trace and (trace := trace.tb_next):
             place = f" ({trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno})"
+        if post:
+            occasion = (
+                f" on the post of user {post.user!r} on resource {post.resource!r} "
+                f"at time {post.to_record()['time']}"
+            )
         super().__init__(
-            f"model {name} failed in {method} on the post of user {post.user!r} on resource "
-            f"{post.resource!r} at time {post.to_record()['time']}: "
-            f"{type(error).__name__}: {error}{place}"
+            f"model {name} failed in {method}{occasion}: {type(error).__name__}: {error}{place}"
         )
 
 
@@ -49,13 +55,43 @@ class PythonPlayer(Player):
             learning += self._learn(due - cursor)
             cursor = due
             tags: list[str] = []
-            if role & SCORE:
+            if role & self.cue:
                 tags, predicting[row] = self._predict(_at(post, time))
                 outcomes[row] = outcome_of(tags, post.tags)
             recommended.append(tags)
             self.waiting.append(_at(post, learn_time) if role & LEARN else None)
         learning += self._learn(plan.due - cursor)
         return Play(outcomes, predicting, np.array(learning, np.int64), recommended.__getitem__)
+
+    def save(self) -> Saved:
+        """The model may make a file or a folder of the path, and add an ending to it."""
+        with TemporaryDirectory(prefix="tagstream-") as folder:
+            self._call("save", folder)
+            files = {
+                str(file.relative_to(folder)): np.fromfile(file, np.uint8)
+                for file in Path(folder).rglob("*")
+                if file.is_file()
+            }
+        return {"files": list(files.items()), "waiting": list(self.waiting)}
+
+    def load(self, saved: Saved) -> None:
+        with TemporaryDirectory(prefix="tagstream-") as folder:
+            for name, content in saved["files"]:
+                file = Path(folder, name)
+                if not file.resolve().is_relative_to(Path(folder).resolve()):
+                    raise ValueError(f"it names a file outside the model's folder, {name}")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content.data)
+            loaded = self._call("load", folder)
+        if isinstance(loaded, type(self.model)):  # `load` may be a class method
+            self.model = loaded
+        self.waiting = deque(fields and _post(*fields) for fields in saved["waiting"])
+
+    def _call(self, method: str, folder: str) -> Any:
+        try:
+            return getattr(self.model, method)(Path(folder, "model"))
+        except Exception as error:
+            raise ModelError(self.name, method, None, error) from error
 
     def _predict(self, post: Post) -> tuple[list[str], int]:
         query = post.to_query()
@@ -79,6 +115,10 @@ class PythonPlayer(Player):
                 except Exception as error:
                     raise ModelError(self.name, "learn_one", post, error) from error
         return times
+
+
+def _post(user: str, resource: str, time: float, tags: Any, text: str, topics: Any) -> Post:
+    return Post(user, resource, time, tuple(tags), text, tuple(map(tuple, topics)))
 
 
 def _at(post: Post, time: float) -> Post:

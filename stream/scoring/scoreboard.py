@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +68,26 @@ class Scoreboard:
         self._settle()
         return self._rolling
 
+    def save(self) -> dict[str, Any]:
+        self._settle()
+        nothing = (np.empty(0), np.empty(0, np.int64))
+        times, outcomes = (np.concatenate(part) for part in zip(nothing, *self.recent, strict=True))
+        return {
+            "total": as_table(self._total),
+            "late": as_table(self.late),
+            "recent": {"times": times, "outcomes": outcomes},
+            "seconds": self.seconds,
+            "now": self.now,
+        }
+
+    def load(self, saved: dict[str, Any]) -> None:
+        """Go on from what `save` gave. Nothing must have been noted yet."""
+        add_table(self._total, saved["total"])
+        add_table(self.late, saved["late"])
+        self.recent.append((saved["recent"]["times"], saved["recent"]["outcomes"]))
+        self._rolling.add(saved["recent"]["outcomes"])
+        self.seconds, self.now = saved["seconds"], saved["now"]
+
     def _settle(self) -> None:
         if self._noted:
             times, outcomes = (np.concatenate(part) for part in zip(*self._noted, strict=True))
@@ -88,3 +109,12 @@ class Scoreboard:
         if self.window.by_time:
             return int(np.searchsorted(times, self.now - self.window.size, side="right"))
         return max(held - int(self.window.size), 0)
+
+
+def as_table(scores: Scores) -> NDArray[np.int64]:
+    """A row for each outcome, with its count."""
+    return np.array(sorted(scores.counts.items()), np.int64).reshape(-1, 2)
+
+
+def add_table(scores: Scores, table: NDArray[np.int64]) -> None:
+    scores.counts.update(dict(table.tolist()))

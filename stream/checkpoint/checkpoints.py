@@ -1,0 +1,142 @@
+"""Taking checkpoints between rounds, and writing them while the next rounds are played."""
+
+import logging
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from tagstream.models.registry import Model
+from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.stream.checkpoint.folder import Folder
+from tagstream.stream.checkpoint.identity import Identity, difference, of_evaluation
+from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.loop.line_up import part_vocabularies, require_saveable
+from tagstream.stream.observer import Observer, Step
+from tagstream.stream.result import Result
+from tagstream.stream.settings import Settings
+
+INTERVAL = 30.0
+BUDGET = 0.025
+"""The default interval is stretched so that checkpoints take at most this share of the time."""
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints(Observer):
+    """Entering takes the folder. Then `expect` a run, open its source at `position`, and `attach`.
+
+    The source must have a `position()` method, as `Topic` and `Counted` do.
+    """
+
+    def __init__(self, folder: str | PathLike[str], interval: float | None = None) -> None:
+        self._folder, self._interval = Folder(Path(folder)), interval
+        self._identity: Identity = {}
+        self._writing: Future[None] | None = None
+        self.saved: dict[str, Any] | None = None
+        """The checkpoint to go on from, until `attach` has used it."""
+
+    def __enter__(self) -> Self:
+        self._folder.__enter__()
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.shutdown()
+        self._folder.__exit__()
+
+    def expect(self, models: Mapping[str, Model], settings: Settings, others: Identity) -> None:
+        """Read the latest checkpoint, and refuse it if it is of another run than this."""
+        require_saveable(models)
+        part_vocabularies(models)
+        self._identity = of_evaluation(models, settings) | others
+        self.saved = self._folder.read()
+        if self.saved and (differs := difference(self.saved["identity"], self._identity)):
+            raise self._refusal(f"it was made with {differs}")
+
+    @property
+    def position(self) -> dict[str, Any] | None:
+        return self.saved["position"] if self.saved else None
+
+    def attach(self, evaluation: Evaluation) -> None:
+        """Put an evaluation that has not run where the checkpoint was, and save it from now on."""
+        saved, self.saved = self.saved, None
+        if saved:
+            try:
+                evaluation.load(saved["evaluation"])
+            except (KeyError, ValueError) as error:
+                raise self._refusal(str(error)) from None
+            log.info(f"Resuming from {self._folder.path} after {evaluation.posts:,} posts.")
+        evaluation.observers.insert(0, self)
+
+    def start(self, evaluation: Evaluation) -> None:
+        self._rounds = 0
+        self._covered = (0, evaluation.source.rejected) if evaluation.resumed else None
+        self._due = time.monotonic() + (self._interval or INTERVAL)
+
+    def observe(self, step: Step) -> None:
+        self._rounds += 1
+
+    def tick(self, evaluation: Evaluation) -> None:
+        if self._covered is None:
+            self._take_first(evaluation)
+        elif self._writing and self._writing.done():
+            self._wait()
+        if not self._writing and time.monotonic() >= self._due:
+            self._take(evaluation)
+
+    def finish(self, evaluation: Evaluation, result: Result) -> None:
+        self._wait()
+        self._take(evaluation)
+        self._wait()
+
+    def close(self) -> None:
+        self._wait()
+
+    def _take_first(self, evaluation: Evaluation) -> None:
+        """It fixes where the stream began, and shows at once whether saving works."""
+        self._take(evaluation)
+        writing, self._writing = self._writing, None
+        try:
+            assert writing
+            writing.result()
+        except OSError as error:
+            place = self._folder.path
+            raise TagstreamError(f"cannot keep checkpoints in {place}: {error.strerror}") from None
+
+    def _take(self, evaluation: Evaluation) -> None:
+        progress = (self._rounds, evaluation.source.rejected)
+        if progress == self._covered:
+            return
+        started = time.monotonic()
+        saved = {
+            "identity": self._identity,
+            "position": evaluation.source.position(),  # type: ignore[attr-defined]
+            "evaluation": evaluation.save(),
+        }
+        self._covered = progress
+        self._writing = self._writer.submit(self._write, saved, time.monotonic() - started)
+
+    def _write(self, saved: dict[str, Any], pause: float) -> None:
+        started = time.thread_time()
+        try:
+            self._folder.write(saved)
+        finally:
+            cost = pause + time.thread_time() - started
+            self._due = time.monotonic() + (self._interval or max(INTERVAL, cost / BUDGET))
+
+    def _wait(self) -> None:
+        """A failed write loses nothing, so the run goes on and tries again."""
+        writing, self._writing = self._writing, None
+        try:
+            if writing:
+                writing.result()
+        except OSError as error:
+            self._covered = (-1, 0)
+            place = self._folder.path
+            log.info(f"Cannot save a checkpoint in {place}: {error.strerror}. The last one stands.")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"cannot resume from {self._folder.path}: {cause}")

@@ -1,0 +1,60 @@
+"""What must be the same for one run to go on from another, or for two to share their work."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tagstream.models.base import Recommender
+from tagstream.models.registry import Model, spec_of
+from tagstream.posts.errors import InputError
+from tagstream.posts.source import Source
+from tagstream.replay.protocol import Protocol
+from tagstream.stream.kafka.settings import Consuming
+from tagstream.stream.monitor.redaction import redacted
+from tagstream.stream.settings import Settings
+
+Identity = dict[str, Any]
+"""JSON values by what a user calls them. A missing one counts as `None`."""
+
+
+def of_evaluation(models: Mapping[str, Model], settings: Settings) -> Identity:
+    identity: Identity = {"the models": [redacted(name) for name in models]}
+    for name, model in models.items():
+        identity[f"{redacted(name)} as"] = spec_of(model)
+        if isinstance(model, Recommender) and model.has_state:
+            identity[f"{redacted(name)} trained until"] = str(model.state["clock"])
+    return identity | as_options(settings.to_dict())
+
+
+def of_data(source: Source, protocol: Protocol) -> Identity:
+    """For a source that can be read again, before the protocol is applied to it."""
+    fingerprint = getattr(source, "fingerprint", None)
+    if fingerprint is None or hasattr(source, "position"):
+        raise InputError(f"checkpoints need posts from replay.read or Synthetic, not {source.name}")
+    data = f"{source.total:,} posts, fingerprint {fingerprint}"
+    return as_options(vars(protocol)) | {"the data": data}
+
+
+def of_topic(topic: str, consuming: Consuming) -> Identity:
+    """A saved position knows its topic and replay by their ids. A time may have been `2h` ago."""
+    start = consuming.start if isinstance(consuming.start, str) else "a time"
+    return {"--topic": topic, "--from": start, "--lateness": consuming.lateness}
+
+
+def as_options(values: Mapping[str, Any]) -> Identity:
+    return {"--" + name.replace("_", "-"): value for name, value in values.items()}
+
+
+def difference(then: Identity, now: Identity) -> str | None:
+    """The first difference, as in `--top 10, not 5`."""
+    for what in now | then:
+        if then.get(what) != now.get(what):
+            return f"{what} {_spelled(then.get(what))}, not {_spelled(now.get(what))}"
+    return None
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return f"({' '.join(map(str, value))})"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "unset" if value is None else str(value)
