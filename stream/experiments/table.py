@@ -13,10 +13,10 @@ SUFFIXES = {"csv": ".csv", "markdown": ".md", "latex": ".tex"}
 
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIGATURE = re.compile(r"([-',])(?=\1)")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "{}$&#_%"}
-    # After a row's end, [ and * would be read as arguments; the others join into ligatures.
-    | {mark: f"{{{mark}}}" for mark in "[*-'"}
+    | {mark: f"{{{mark}}}" for mark in "[*"}  # after a row's end, they would be arguments
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -140,4 +140,4 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return visible(text).translate(_LATEX)
+    return _LIGATURE.sub(r"\1{}", visible(text).translate(_LATEX))

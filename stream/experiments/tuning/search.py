@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tagstream import replay
 from tagstream.models.parameters import whole
 from tagstream.posts.errors import InputError
+from tagstream.posts.role import SCORE
 from tagstream.posts.source import Source
 from tagstream.replay.protocol import Protocol
 from tagstream.stream.api import Posts
@@ -118,11 +121,12 @@ def tune(
     source = posts if isinstance(posts, Source) else replay.read(posts)
     cut = find_cut(source, score_last)
     earlier = Protocol(protocol, min_posts).apply(First(source, cut.earlier_posts))
-    figures, scored = {}, 0
+    scored = sum(int(np.count_nonzero(batch.roles & SCORE)) for batch in earlier.batches())
+    if not scored:
+        raise InputError("no post of the earlier period is scored: lower --min-posts")
+    figures = {}
     for name, scores in trials(to_try(searched), earlier, settings, jobs):
-        if (mean := scores.mean(metric)) is None:
-            raise InputError("no post of the earlier period is scored: lower --min-posts")
-        figures[name], scored = mean, scores.scored
+        figures[name] = scores.mean(metric) or 0.0
         progress(name)
 
     choices = {grid.name: _choose(grid, figures) for grid in searched}

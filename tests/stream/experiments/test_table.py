@@ -33,7 +33,7 @@ def test_latex_escapes_commands_and_what_would_follow_a_row():
     text = named(["x", r"\input{a_b}", "[5%] & $#", "*--~^"]).latex()
     assert r"\textbackslash{}input\{a\_b\} & -0.5000 \\" in text
     assert r"{[}5\%] \& \$\# & -0.5000 \\" in text
-    assert r"{*}{-}{-}\textasciitilde{}\textasciicircum{} & " in text
+    assert r"{*}-{}-\textasciitilde{}\textasciicircum{} & " in text
 
 
 def test_the_best_figures_are_bold_and_missing_ones_a_dash():

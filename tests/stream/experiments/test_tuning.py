@@ -68,6 +68,11 @@ def test_the_cut_keeps_tied_posts_together():
         find_cut(Arrivals([post("ann", 1, "a")] * 2), "20%")
 
 
+def test_an_earlier_period_with_nothing_to_score_is_refused():
+    with pytest.raises(InputError, match="no post of the earlier period is scored"):
+        tune(DRIFTING, "bll:d=1|2", min_posts=5)
+
+
 def test_a_users_class_is_tuned_in_other_processes_that_never_meet_the_later_period(tmp_path):
     spec = f"{ALWAYS}:tag=b|c,log={tmp_path}"
     tuning = tune(DRIFTING, spec, metric="precision@1", jobs=2)
