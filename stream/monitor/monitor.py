@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tagstream.posts.role import SCORE
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.monitor.latest import Latest
 from tagstream.stream.monitor.measures.curve import Curve
@@ -41,9 +42,11 @@ class Monitor(Observer):
     def tick(self, evaluation: Evaluation) -> None:
         for rounds in self._notes.drain():
             self._timings.add(rounds, evaluation.source)
-            times = rounds.stream_times[rounds.scored]
             for name, work in rounds.work.items():
-                self._curves[name].add(times, work.outcomes[rounds.scored])
+                scored = rounds.scored
+                if evaluation.line_up.players[name].cue != SCORE:  # it scores others' posts too
+                    scored = work.predicted & ~rounds.late
+                self._curves[name].add(rounds.stream_times[scored], work.outcomes[scored])
         self._sizes.measure_if_due()
         self._publish(evaluation, "running")
 
@@ -65,7 +68,7 @@ class Monitor(Observer):
             status=status,
             data=redacted(source.name),
             synthetic=source.synthetic,
-            caveats=source.caveats,
+            caveats=evaluation.caveats,
             window=str(evaluation.settings.window),
             elapsed=self._pulse.elapsed,
             event_time=now if math.isfinite(now) else None,
@@ -108,7 +111,7 @@ def _counts(evaluation: Evaluation) -> Counts:
 
 
 def _partitions(evaluation: Evaluation) -> dict[int, dict[str, Scores]] | None:
-    owned = getattr(evaluation, "partition_scores", None)
+    owned = evaluation.partition_scores
     if owned is None:
         return None
     return {p: {name: _copy(s) for name, s in scores.items()} for p, scores in owned.items()}

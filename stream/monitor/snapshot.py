@@ -45,7 +45,7 @@ class Snapshot:
     status: Status
     data: str
     synthetic: bool
-    caveats: tuple[str, ...]
+    caveats: list[str]
     window: str
     elapsed: float
     event_time: float | None

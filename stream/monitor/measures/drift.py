@@ -18,6 +18,7 @@ class Drift:
     def __init__(self) -> None:
         self._adwin = ADWIN(clock=4)
         self._rest = np.empty(0)
+        self._sum, self._blocks = 0.0, 0  # since the last change, at which ADWIN starts afresh
 
     def alarms(self, scores: NDArray[np.float64]) -> list[int]:
         """Take the next posts' scores, and return the positions of those that raise an alarm."""
@@ -27,8 +28,10 @@ class Drift:
         self._rest = values[whole:]
         adwin, found = self._adwin, []
         for block, mean in enumerate((GAIN * values[:whole].reshape(-1, BLOCK).mean(1)).tolist()):
-            before = adwin.estimation
             adwin.update(mean)
-            if adwin.drift_detected and adwin.estimation < before:  # a rise is just learning
-                found.append(first + (block + 1) * BLOCK - 1)
+            self._sum, self._blocks = self._sum + mean, self._blocks + 1
+            if adwin.drift_detected:
+                if adwin.estimation < self._sum / self._blocks:  # a rise is just learning
+                    found.append(first + (block + 1) * BLOCK - 1)
+                self._sum, self._blocks = 0.0, 0
         return found

@@ -28,6 +28,10 @@ class Work:
     predicting: NDArray[np.int64]  # nanoseconds
     learning: NDArray[np.int64]
 
+    @property
+    def predicted(self) -> NDArray[np.bool_]:
+        return np.asarray((self.outcomes != 0) & (self.predicting > 0))
+
 
 @dataclass(frozen=True)
 class Rounds:

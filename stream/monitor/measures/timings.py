@@ -35,11 +35,10 @@ class Timings:
         return cls(Durations(digits), *({key: Durations(digits) for key in g} for g in groups))
 
     def add(self, rounds: Rounds, source: Source) -> None:
-        predicted = rounds.scored | rounds.late
         for name, work in rounds.work.items():
-            self.predict[name].add(work.predicting[predicted & (work.predicting > 0)])
+            self.predict[name].add(work.predicting[work.predicted])
             self.learn[name].add(work.learning)
-        timed = np.flatnonzero(predicted & ~np.isnan(rounds.planned))
+        timed = np.flatnonzero((rounds.scored | rounds.late) & ~np.isnan(rounds.planned))
         planned, sent = rounds.planned[timed], rounds.sent[timed]
         free, started, finished = rounds.spans[timed].T
         if isinstance(source, Paced):

@@ -1,0 +1,157 @@
+"""What can be tried of `docker/` without a Docker engine: all but the containers and Grafana."""
+
+import json
+import math
+import re
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+
+from tagstream import replay, stream
+from tests.support.monitoring import Scrape, fetch, fetch_if_up, running
+from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
+
+DOCKER = Path(__file__).parents[2] / "docker"
+DASHBOARD = json.loads((DOCKER / "grafana/dashboards/tagstream.json").read_text())
+QUERIES = {panel["title"]: [t["expr"] for t in panel["targets"]] for panel in DASHBOARD["panels"]}
+
+
+def succeed(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def services():
+    command = need("docker-compose"), "-f", DOCKER / "compose.yaml", "config", "--format", "json"
+    return json.loads(succeed(*command))["services"]
+
+
+class Prometheus:
+    """The stack's configuration, but quick, and with each job's target on a port of loopback."""
+
+    def __init__(self, folder):
+        config = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())
+        config["global"] = {"scrape_interval": "250ms", "evaluation_interval": "250ms"}
+        config["rule_files"] = [str(DOCKER / "prometheus" / name) for name in config["rule_files"]]
+        config["scrape_configs"].append({"job_name": "run"})
+        self.targets = {}
+        for job in config["scrape_configs"]:
+            self.targets[job["job_name"]] = target = f"127.0.0.1:{free_port()}"
+            job["static_configs"] = [{"targets": [target]}]
+        (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+        self.address = f"127.0.0.1:{free_port()}"
+
+    def query(self, expression, job="evaluator", window="10s"):
+        """The values by model, with the variables that Grafana would fill in."""
+        for name, value in {"$job": job, "$window": window, "$__rate_interval": "10s"}.items():
+            expression = expression.replace(name, value)
+        answer = fetch(f"http://{self.address}/api/v1/query?{urlencode({'query': expression})}")
+        rows = json.loads(answer)["data"]["result"]
+        values = {row["metric"].get("model"): float(row["value"][1]) for row in rows}
+        return {model: value for model, value in values.items() if math.isfinite(value)}
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    server = Prometheus(folder := tmp_path_factory.mktemp("prometheus"))
+    options = "--config.file=prometheus.yml", f"--web.listen-address={server.address}"
+    with running(need("prometheus"), *options, "--storage.tsdb.path=data", cwd=folder):
+        wait_for(lambda: fetch_if_up(f"http://{server.address}/-/ready"))
+        yield server
+
+
+def test_promtool_passes_the_configuration_and_the_unit_tests_of_the_rules():
+    succeed(need("promtool"), "check", "config", DOCKER / "prometheus/prometheus.yml")
+    succeed(need("promtool"), "test", "rules", Path(__file__).with_name("rules.yml"))
+
+
+def test_images_are_pinned_ports_are_on_loopback_and_services_are_checked(services):
+    dockerfile = (DOCKER / "Dockerfile").read_text()
+    images = [s["image"] for s in services.values() if "build" not in s]
+    for image in images + re.findall(r"^FROM (\S+)", dockerfile, re.MULTILINE):
+        assert re.search(r":v?\d+\.\d+\.\d+", image), image
+    assert re.search(r"^USER [1-9]", dockerfile, re.MULTILINE)
+    assert {port["host_ip"] for s in services.values() for port in s.get("ports", [])} == {
+        "127.0.0.1"
+    }
+    assert [name for name, s in services.items() if "healthcheck" not in s] == ["posts"]
+    for job in yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())["scrape_configs"]:
+        host, port = job["static_configs"][0]["targets"][0].split(":")
+        assert f"0.0.0.0:{port}" in services[host]["command"]
+
+
+def test_the_stack_feeds_every_panel_and_goes_on_after_a_restart(
+    services, prometheus, broker, topic, tmp_path
+):
+    def arguments(service):
+        here = {"kafka:19092": broker.address, "posts": topic}
+        here["0.0.0.0:9464"] = prometheus.targets.get(service)
+        words = services[service]["command"]
+        return [here.get(word, word.replace("/data/", f"{tmp_path}/")) for word in words]
+
+    def run_until(condition):
+        with ExitStack() as stack:
+            evaluator, replayer = (
+                stack.enter_context(running(*TAGSTREAM, *arguments(service), "--json"))
+                for service in ("evaluator", "replayer")
+            )
+            wait_for(lambda: evaluator.poll() or replayer.poll() or condition(), timeout=300)
+            evaluator.terminate(), replayer.terminate()
+            assert (evaluator.wait(), replayer.wait()) == (0, 0)
+            return json.load(evaluator.stdout)
+
+    unanswered = {query for queries in QUERIES.values() for query in queries}
+
+    def every_panel_has_data():
+        unanswered.difference_update(list(filter(prometheus.query, unanswered)))
+        time.sleep(0.25)
+        return not unanswered and prometheus.query("model:tagstream_f1:mean5m")
+
+    tagstream(*arguments("posts"))
+    first = run_until(every_panel_has_data)
+    (marks,) = DASHBOARD["annotations"]["list"]
+    assert prometheus.query(marks["expr"].replace("> 0", ">= 0"))
+
+    # More posts than the replayer can have sent before it was stopped.
+    url, goal = f"http://{prometheus.targets['evaluator']}", first["posts"] + 300
+    second = run_until(lambda: (Scrape(url)("consumed_posts_total") or 0) > goal)
+    posts = list(next(replay.read(tmp_path / "synthetic.jsonl.gz").batches())[: second["posts"]])
+    unbroken = stream.evaluate(posts, ["bll_c"])
+    assert second["models"]["bll_c"]["f1@5"] == unbroken["bll_c"]["f1@5"]
+
+
+def test_f1_moves_during_a_run_through_kafka_and_promql_ends_at_the_result(
+    prometheus, broker, tmp_path
+):
+    replay.write(replay.Synthetic(6_000), file := tmp_path / "posts.jsonl")
+    target, seen = prometheus.targets["run"], set()
+    options = "--kafka", broker.address, "--rate", 2_000, "--listen", target, "--linger", "10m"
+
+    def has_ended():
+        scrape = Scrape(f"http://{target}")
+        seen.add((scrape("rolling_f1", model="bll_c"), scrape("rolling_mrr", model="tim")))
+        return scrape("running") == 0 and scrape
+
+    with running(*TAGSTREAM, "run", file, "-m", "bll_c", "-m", "tim", *options, "--json") as run:
+        last = wait_for(has_ended)
+        wait_for(lambda: prometheus.query('tagstream_running{job="run"} == 0'))
+        (leaderboard,) = QUERIES["Leaderboard: F1@5 since the start"]
+        in_all = prometheus.query(leaderboard, "run")
+        windowed = prometheus.query(QUERIES["F1@5 over $window"][0], "run", "5m")
+        run.terminate()
+        result = json.load(run.stdout)
+
+    assert all(len(set(values) - {None}) > 2 for values in zip(*seen, strict=True))
+    f1 = {name: figures["f1@5"] for name, figures in result["models"].items()}
+    assert in_all == pytest.approx(f1, abs=1e-12)
+    assert windowed == pytest.approx(f1, abs=0.01)
+    assert f1["tim"] == stream.evaluate(file, ["tim"])["tim"]["f1@5"]
+    counts = [last(f"{name}_posts_total") for name in ("sent", "acknowledged", "consumed")]
+    assert (counts, last("consumer_lag_posts")) == ([6_000] * 3, 0)
