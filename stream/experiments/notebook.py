@@ -1,11 +1,14 @@
 """What splits and significance share: noting outcomes as they come, and counting them in bulk."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
+from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
 
@@ -46,3 +49,18 @@ class Notebook(Observer, ABC):
         if self._notes:
             self.count(*map(np.concatenate, zip(*self._notes, strict=True)))
             self._notes, self._noted_posts = [], 0
+
+
+def packed(names: Iterable[str]) -> NDArray[np.uint8]:
+    """Names as an array that keeps every character."""
+    return np.frombuffer(orjson.dumps(list(names)), np.uint8)
+
+
+def unpacked(array: NDArray[np.uint8]) -> list[str]:
+    return list(orjson.loads(array.tobytes()))
+
+
+def require_same(kind: str, saved: NDArray[np.uint8], names: Iterable[str]) -> None:
+    """Refuse to add to counts that were kept of something else."""
+    if (before := unpacked(saved)) != list(names):
+        raise InputError(f"the saved run has the {kind} {', '.join(before)}; go on with the same")

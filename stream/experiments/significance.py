@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from tagstream.models.parameters import choice, number, whole
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments import statistics
-from tagstream.stream.experiments.notebook import Arrays, Notebook
+from tagstream.stream.experiments.notebook import Arrays, Notebook, packed, require_same, unpacked
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import Floats, parse_metric, per_post
@@ -127,12 +126,12 @@ class Significance(Notebook):
 
     def save(self) -> Arrays:
         sums, posts = self._by_user()
-        users = np.frombuffer(orjson.dumps(list(self._users)), np.uint8)
-        return {"users": users, "posts": posts.copy(), "sums": sums.copy()}
+        names = {"users": packed(self._users), "metrics": packed(self.metrics)}
+        return names | {"posts": posts.copy(), "sums": sums.copy()}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        names = orjson.loads(arrays["users"].tobytes())
-        self._users = {name: place for place, name in enumerate(names)}
+        require_same("metrics", arrays["metrics"], self.metrics)
+        self._users = {name: place for place, name in enumerate(unpacked(arrays["users"]))}
         self._posts, self._sums = np.array(arrays["posts"]), np.array(arrays["sums"])
         vars(self).pop("_resampled", None)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.notebook import Arrays, Notebook
+from tagstream.stream.experiments.notebook import Arrays, Notebook, packed, require_same
 from tagstream.stream.loop.census import Circumstances
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
@@ -72,9 +72,11 @@ class Splits(Notebook):
     def save(self) -> Arrays:
         self.settle()
         rows = [(*key, *item) for key, counts in self._counts.items() for item in counts.items()]
-        return {"counts": np.array(rows, np.int64).reshape(-1, 5)}
+        names = packed(split.name for split in self.splits)
+        return {"splits": names, "counts": np.array(rows, np.int64).reshape(-1, 5)}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        require_same("splits", arrays["splits"], (split.name for split in self.splits))
         self._counts.clear()
         for *key, outcome, count in arrays["counts"].tolist():
             self._counts[tuple(key)][outcome] = count

@@ -4,14 +4,15 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from contextlib import closing
 from pathlib import Path
 
-from tagstream.models.base import Recommender
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments.tuning.grid import Maker
 from tagstream.stream.experiments.tuning.periods import Shared
+from tagstream.stream.loop.line_up import LineUp
 from tagstream.stream.loop.python_player import ModelError
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.settings import Settings
@@ -31,7 +32,7 @@ def trials(
     with tempfile.TemporaryDirectory(prefix="tagstream-") as folder:
         posts = Shared(source, Path(folder, "posts.arrows"))
         for makers in filter(None, grids):
-            is_compiled = isinstance(next(iter(makers.values()))(), Recommender)
+            is_compiled = _is_compiled(*next(iter(makers.items())), settings)
             parallel = Parallel(
                 min(jobs, len(makers)),
                 prefer="threads" if is_compiled else "processes",
@@ -44,6 +45,11 @@ def trials(
                 raise TagstreamError(
                     "a worker process died, perhaps for lack of memory; try --jobs 1"
                 ) from error
+
+
+def _is_compiled(name: str, make: Maker, settings: Settings) -> bool:
+    with closing(LineUp({name: make()}, settings)) as line_up:
+        return line_up.players[name].is_compiled
 
 
 def _try(name: str, make: Maker, posts: Source, settings: Settings) -> tuple[str, Scores]:

@@ -1,6 +1,7 @@
 import pytest
 
 from tagstream import models, replay, stream
+from tagstream.posts.errors import InputError
 from tagstream.posts.source import Arrivals
 from tagstream.stream.experiments import DetectorScore, Significance, Splits
 from tagstream.stream.experiments.splits import REGULARS
@@ -100,3 +101,13 @@ def test_a_saved_run_goes_on_to_the_same_findings():
     first.run(Arrivals(posts[:250], 1))
     second.load(saver.saved)
     assert second.run(Arrivals(posts[250:], 7)).extras == evaluation().run(Arrivals(posts)).extras
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(Splits(), Splits([REGULARS])), (Significance(metrics="f1@5"), Significance(metrics="f1@1"))],
+)
+def test_what_was_saved_of_other_splits_or_metrics_is_refused(before, after):
+    stream.evaluate([post("ann", 1, "a")], Always(), observers=[before])
+    with pytest.raises(InputError, match="go on with the same"):
+        after.load(before.save())
