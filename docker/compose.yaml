@@ -55,7 +55,7 @@ services:
   # The same seed writes the same posts, so the replay can be resumed.
   posts:
     <<: *tagstream
-    command: synth /data/synthetic.jsonl.gz --posts 200000 --days 100
+    command: synth /data/synthetic.jsonl.gz --posts 100000 --days 100
 
   replayer:
     <<: *serving

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from tempfile import TemporaryFile
 
@@ -25,7 +26,9 @@ _OVERDUE_STEPS = 10_000
 class Recorder(Observer):
     """With `give_up_above`, it stops the test as soon as the p99 is certain to exceed that."""
 
-    def __init__(self, load: Load, give_up_above: float | None = None) -> None:
+    def __init__(
+        self, load: Load, models: Collection[str], give_up_above: float | None = None
+    ) -> None:
         self.load, self._bound = load, give_up_above
         self.gave_up = False
         self.scored = self.unscored = 0  # of the measured posts
@@ -33,11 +36,9 @@ class Recorder(Observer):
         self.seconds = 0.0  # from the first measured post's planned time to the last score
         self._seen = self._slow = 0
         self._measuring_from = math.inf  # the first measured post's planned time
-
-    def start(self, evaluation: Evaluation) -> None:
-        self.timings = Timings.empty(evaluation.models, DIGITS)
-        self.by_history = {name: CostByHistory() for name in evaluation.models}
-        self._notes = Notes(evaluation.models, TemporaryFile)
+        self.timings = Timings.empty(models, DIGITS)
+        self.by_history = {name: CostByHistory() for name in models}
+        self._notes = Notes(models, TemporaryFile)
 
     def observe(self, step: Step) -> None:
         load, posts = self.load, len(step.scored)
@@ -77,8 +78,7 @@ class Recorder(Observer):
                 self.by_history[name].add(rounds, work)
 
     def close(self) -> None:
-        if hasattr(self, "_notes"):
-            self._notes.close()
+        self._notes.close()
 
     def _due(self, elapsed: float) -> int:
         """How many measured posts were planned for before this many seconds into the test."""

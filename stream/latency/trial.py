@@ -59,7 +59,7 @@ def hold(
 
     Ctrl-C ends the test early, and gives a trial that is `interrupted`.
     """
-    recorder, pace = Recorder(load, give_up_above), Pace(load.rate)
+    recorder, pace = Recorder(load, models, give_up_above), Pace(load.rate)
     laps = Laps(source, load.warm_posts + load.posts)
     evaluation = Evaluation(models, settings or Settings(), [recorder])
     interrupted = False

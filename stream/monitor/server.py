@@ -1,6 +1,7 @@
 """Serving a monitor's figures: `/metrics` for Prometheus, and the live page at `/`."""
 
 import ipaddress
+import re
 import socket
 import socketserver
 import sys
@@ -9,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
@@ -36,15 +36,15 @@ class Server(socketserver.ThreadingTCPServer):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
-        except OSError as error:
-            place = _joined(host, port)
-            raise TagstreamError(f"cannot listen on {place}: {error.strerror}") from None
+        except (OSError, TypeError) as error:  # the latter is for a name that cannot be encoded
+            cause = getattr(error, "strerror", error)
+            raise TagstreamError(f"cannot listen on {_joined(host, port)}: {cause}") from None
         self.monitor: Monitor | None = None
         self.registry = CollectorRegistry()
         self.registry.register(Exporter(self.snapshot))
         self.closing = threading.Event()
         self.viewers: set[threading.Thread] = set()
-        self._host = host
+        self._host = host.lower()
         self._bound = ipaddress.ip_address(self.socket.getsockname()[0])
 
     @property
@@ -70,7 +70,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def may_show_posts_to(self, host_header: str) -> bool:
         """On loopback, a foreign name is a web site that has pointed its own name at us."""
-        name = urlsplit(f"//{host_header}").hostname
+        name = re.sub(r":\d+$", "", host_header).strip("[]").lower()
         return not self._bound.is_loopback or name in ("localhost", self._host, str(self._bound))
 
     def handle_error(self, request: Any, client_address: Any) -> None:

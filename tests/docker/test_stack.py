@@ -112,7 +112,8 @@ def test_the_stack_feeds_every_panel_and_goes_on_after_a_restart(
     def every_panel_has_data():
         unanswered.difference_update(list(filter(prometheus.query, unanswered)))
         time.sleep(0.25)
-        return not unanswered and prometheus.query("model:tagstream_f1:mean5m")
+        says_synthetic = prometheus.query(QUERIES["Data"][0]) == {None: 1}
+        return says_synthetic and not unanswered and prometheus.query("model:tagstream_f1:mean5m")
 
     tagstream(*arguments("posts"))
     first = run_until(every_panel_has_data)

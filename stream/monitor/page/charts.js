@@ -30,17 +30,17 @@ class Chart {
     figure.ygrid.grid_line_color = `${INK}33`;
 
     const [x, y] = [{ field: "x" }, { field: "y" }];
-    const source = () => new Bokeh.ColumnDataSource({ data: { x: [], y: [], text: [] } });
-    this.lines = lines.map(({ colour }) =>
-      figure.line({ x, y, source: source(), color: colour, line_width: 1.6, line_join: "round" }));
-    this.marks = lines.map(({ colour }) =>
-      figure.scatter({ x, y, source: source(), marker: "inverted_triangle", size: 14, fill_color: colour, line_color: "white" }));
+    const source = (name) => new Bokeh.ColumnDataSource({ name, data: { x: [], y: [] } });
+    this.lines = lines.map(({ label, colour }) =>
+      figure.line({ x, y, source: source(label), color: colour, line_width: 1.6, line_join: "round" }));
+    this.marks = lines.map(({ label, colour }) =>
+      figure.scatter({ x, y, source: source(`Drift alarm, ${label}`), marker: "inverted_triangle", size: 14, fill_color: colour, line_color: "white" }));
+    const spellX = formatX ?? ((time) => moment(time / 1000));
+    const tooltips = ({ name, data }, { index }) =>
+      element("span", `${name}: ${formatY(data.y[index])} at ${spellX(data.x[index])}`);
     const renderers = [...this.lines, ...this.marks];
-    const tooltips = '<span style="color: #1a2030">@text</span>'; // Bokeh escapes the field
     figure.add_tools(new Bokeh.HoverTool({ renderers, tooltips, line_policy: "nearest" }));
 
-    const spellX = formatX ?? ((time) => moment(time / 1000));
-    this.describe = (line, [x, y]) => `${lines[line].label}: ${formatY(y)} at ${spellX(x)}`;
     byId(id).replaceChildren();
     this.view = Bokeh.Plotting.show(figure, byId(id));
   }
@@ -51,9 +51,8 @@ class Chart {
       renderer.visible = visible;
       if (pairs.length || renderer.data_source.length) {
         renderer.data_source.data = {
-          x: pairs.map(([x]) => x),
-          y: pairs.map(([, y]) => y ?? NaN),
-          text: pairs.map((pair) => this.describe(line, pair)),
+          x: Float64Array.from(pairs, ([x]) => x),
+          y: Float64Array.from(pairs, ([, y]) => y ?? NaN),
         };
       }
     }

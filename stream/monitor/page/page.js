@@ -13,6 +13,7 @@ const STATUSES = {
 const charts = new Map();
 const hiddenModels = new Set();
 let current = null;
+let wantedAxis = "time";
 
 /** The chart in an element. It is made anew when its lines or its `variant` change. */
 function chart(id, lines, options, variant = "") {
@@ -26,16 +27,19 @@ function chart(id, lines, options, variant = "") {
 
 function showCurves(models) {
   // Held-out posts are all scored at one event time, which leaves nothing to draw along.
-  const [first, last] = [models[0].points[0], models[0].points.at(-1)];
-  byId("axis").disabled = models[0].points.length > 10 && first[1] === last[1];
-  const byTime = byId("axis").value === "time" && !byId("axis").disabled;
-  if (!byTime) byId("axis").value = "posts";
+  const drawn = models[0]?.points ?? [];
+  const [first, last] = [drawn[0], drawn.at(-1)];
+  byId("axis").disabled = drawn.length > 10 && first[1] === last[1];
+  byId("axis").value = byId("axis").disabled ? "posts" : wantedAxis;
+  const byTime = byId("axis").value === "time";
+  // A mean of the first few posts can be anything, and would set the scale.
+  const isSettled = ([posts]) => posts >= Math.min(50, (last?.[0] ?? 0) / 10);
   const options = { formatX: byTime ? null : compact, formatY: (y) => String(Number(y.toFixed(4))) };
   for (const [id, column] of [["f1", 2], ["mrr", 3]]) {
     const pair = (point) => [byTime ? point[1] * 1000 : point[0], point[column]];
     const curves = chart(id, models, options, byTime);
-    models.forEach((model, line) =>
-      curves.draw(line, model.points.map(pair), id === "f1" ? model.marks.map(pair) : [], !model.isHidden));
+    models.forEach(({ points, marks, isHidden }, line) =>
+      curves.draw(line, points.filter(isSettled).map(pair), id === "f1" ? marks.map(pair) : [], !isHidden));
   }
 }
 
@@ -134,7 +138,10 @@ function follow() {
   document.onvisibilitychange = () => document.hidden || show(current);
 }
 
-byId("axis").onchange = () => show(current);
+byId("axis").onchange = ({ target }) => {
+  wantedAxis = target.value;
+  show(current);
+};
 byId("hold").onclick = ({ target }) => {
   target.ariaPressed = String(target.ariaPressed === "false");
   show(current);
