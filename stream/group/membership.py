@@ -13,7 +13,8 @@ from tagstream.replay.kafka import clients
 from tagstream.replay.kafka.settings import Cluster
 
 _TIMING = {"session_timeout_ms": 10_000, "heartbeat_interval_ms": 500}
-_POLL_MS = 200
+_POLL_SECONDS = 0.1
+_LEAVE_SECONDS = 2
 
 
 class _Ranges(RangePartitionAssignor):  # type: ignore[misc]
@@ -47,7 +48,6 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             "client_id": f"{cluster.settings.get('client_id', 'tagstream')}-{self._seat}",
             "group_id": self._group,
             "partition_assignment_strategy": [_Ranges],
-            "auto_offset_reset": "latest",
         }
         self._consumer = clients.consumer(
             replace(cluster, settings={**_TIMING, **cluster.settings, **settings})
@@ -59,9 +59,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __exit__(self, *_: object) -> None:
         self._leaving.set()
-        self._thread.join()
+        self._thread.join(_LEAVE_SECONDS)
         with suppress(errors.KafkaError):
-            self._consumer.close(autocommit=False, timeout_ms=2_000)
+            self._consumer.close(autocommit=False, timeout_ms=1_000 * _LEAVE_SECONDS)
 
     @property
     def owned(self) -> frozenset[int] | None:
@@ -76,7 +76,6 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         """Work goes on: the same partitions often come back, and counting twice does no harm."""
 
     def on_partitions_assigned(self, assigned: Any) -> None:
-        self._consumer.pause(*assigned)
         self._owned = frozenset(place.partition for place in assigned)
 
     @property
@@ -87,9 +86,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         return InputError(f"group {self._group} belongs to another application: name another")
 
     def _attend(self) -> None:
+        # The consumer's own `poll` needs a timeout, and loses a join that ends between two calls.
         try:
+            self._consumer.partitions_for_topic(self._topic)  # or the first assignment is empty
             while not self._leaving.is_set():
                 with suppress(errors.RetriableError, errors.KafkaTimeoutError):
-                    self._consumer.poll(_POLL_MS)
+                    self._consumer._coordinator.poll()
+                self._leaving.wait(_POLL_SECONDS)
         except Exception as error:
             self._error = error

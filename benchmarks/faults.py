@@ -1,0 +1,177 @@
+"""Seeded faults against real processes and a real broker, after which nothing may have changed.
+
+Each run replays one file while faults strike, and must end with the figures and the predictions
+file of an undisturbed run. `FAULT_SEED` chooses other faults. The full disk is a limit of zero on
+the size of the evaluator's files, which needs no privileges, and Linux.
+"""
+
+import json
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import TAGSTREAM, Figure, scaled
+from tagstream import replay, stream
+from tagstream.models.registry import DEFAULT_LINE_UP
+from tagstream.replay.kafka.broker import LocalBroker
+from tests.support.outcomes import figures
+from tests.support.programs import wait_for
+
+SEED = int(os.environ.get("FAULT_SEED", "7"))
+RUNS = 5
+RATE = 200  # while faults strike; the rest of the file is sent flat out
+POSTS_A_FAULT = 3_000
+
+FAULTS = (
+    *("kill_evaluator", "kill_in_checkpoint", "terminate_evaluator", "fill_disk"),
+    *("kill_replayer", "restart_broker", "kill_broker", "freeze_broker"),
+)
+_A_RUN = (*FAULTS, "kill_evaluator", "kill_in_checkpoint", "kill_replayer")
+
+
+def measure() -> Iterator[Figure]:
+    chance, struck, differing = random.Random(SEED), Counter(), 0
+    with LocalBroker() as broker:
+        for _ in range(scaled(RUNS)):
+            faults = chance.sample(_A_RUN, len(_A_RUN))
+            with TemporaryDirectory() as folder:
+                found, wanted = disturbed_and_not(broker, Path(folder), faults, chance)
+            struck.update(faults)
+            differing += found != wanted
+    detail = ", ".join(f"{name.replace('_', ' ')} {struck[name]}" for name in FAULTS)
+    yield Figure(f"Faults, with seed {SEED}", struck.total(), "", at_least=50, detail=detail)
+    what = "Runs whose counts, figures or predictions differ from an undisturbed run's"
+    yield Figure(what, differing, "", at_most=0, detail=f"of {scaled(RUNS)}")
+
+
+def disturbed_and_not(
+    broker: LocalBroker, folder: Path, faults: Sequence[str], chance: random.Random
+) -> tuple[object, object]:
+    """The result and predictions of a run with these faults, and of one without."""
+    posts = replay.Synthetic(POSTS_A_FAULT * len(faults), chance.randrange(1_000), resolution=600)
+    replay.write(posts, folder / "posts.jsonl")
+    observers = [stream.PredictionsFile(folder / "wanted.jsonl")]
+    wanted = stream.evaluate(folder / "posts.jsonl", DEFAULT_LINE_UP, observers=observers)
+    with Rig(broker, folder, chance) as rig:
+        for fault in faults:
+            rig.await_progress()
+            getattr(rig, fault)()
+        found = rig.finish()
+    return (
+        (figures(found, "protocol"), rig.predictions.read_bytes()),
+        (figures(wanted, "protocol"), (folder / "wanted.jsonl").read_bytes()),
+    )
+
+
+class Rig(ExitStack):
+    """A replayer and an evaluator on one topic, and the things that can happen to them."""
+
+    def __init__(self, broker: LocalBroker, folder: Path, chance: random.Random) -> None:
+        super().__init__()
+        self.broker, self.folder, self.chance = broker, folder, chance
+        self.predictions, self.saved = folder / "found.jsonl", folder / "saved"
+        self.kafka = ["--kafka", broker.address, "--topic", f"faults-{chance.getrandbits(48):x}"]
+        self.kafka += ["--kafka-timeout", "120s"]
+        self.start_replayer("--rate", RATE)
+        self.start_evaluator()
+
+    def start_replayer(self, *pace: object) -> None:
+        file = self.folder / "posts.jsonl"
+        self.replayer = self._start("replay", file, "--partitions", 3, "--resume", *pace)
+
+    def start_evaluator(self) -> None:
+        options = ["--checkpoint", self.saved, "--checkpoint-every", "100ms", "--follow"]
+        self.evaluator = self._start("evaluate", *options, "--predictions", self.predictions)
+
+    def await_progress(self) -> None:
+        """Until both are at work: there are two more checkpoints, and then some more posts."""
+        stale = self._checkpoints()
+        wait_for(lambda: self._is_running() and len(self._checkpoints() - stale) >= 2)
+        time.sleep(self.chance.uniform(0, 0.4))
+
+    def kill_evaluator(self) -> None:
+        self._end(self.evaluator, signal.SIGKILL, -signal.SIGKILL)
+        self.start_evaluator()
+
+    def terminate_evaluator(self) -> None:
+        self._end(self.evaluator, signal.SIGTERM, 130)
+        self.start_evaluator()
+
+    def kill_in_checkpoint(self) -> None:
+        """Frozen when a checkpoint is begun, and killed if that is then still unfinished."""
+        while self._is_running():
+            if any(self.saved.glob("*.part")):
+                self.evaluator.send_signal(signal.SIGSTOP)
+                os.waitid(os.P_PID, self.evaluator.pid, os.WSTOPPED)
+                if any(self.saved.glob("*.part")):
+                    break
+                self.evaluator.send_signal(signal.SIGCONT)
+            time.sleep(0.001)
+        self.kill_evaluator()
+
+    def fill_disk(self) -> None:
+        resource.prlimit(self.evaluator.pid, resource.RLIMIT_FSIZE, (0, 0))
+        errors = self._end(self.evaluator, None, 1)[1]
+        assert errors.splitlines()[-1].startswith(f"Error: {self.predictions}: "), errors
+        self.start_evaluator()
+
+    def kill_replayer(self) -> None:
+        self._end(self.replayer, signal.SIGKILL, -signal.SIGKILL)
+        self.start_replayer("--rate", RATE)
+
+    def restart_broker(self) -> None:
+        self.broker.stop()
+        self.broker.start()
+
+    def kill_broker(self) -> None:
+        self.broker.stop(kill=True)
+        self.broker.start()
+
+    def freeze_broker(self) -> None:
+        os.kill(self.broker.pid, signal.SIGSTOP)
+        try:
+            time.sleep(self.chance.uniform(1, 4))
+        finally:
+            os.kill(self.broker.pid, signal.SIGCONT)
+
+    def finish(self) -> dict:
+        self.await_progress()
+        self._end(self.replayer, signal.SIGKILL, -signal.SIGKILL)
+        self.start_replayer()
+        self._end(self.replayer, None, 0)
+        return json.loads(self._end(self.evaluator, None, 0)[0])
+
+    def _start(self, *words: object) -> subprocess.Popen:
+        command = [*TAGSTREAM, *map(str, words), *self.kafka, "--json"]
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def _end(self, process: subprocess.Popen, number: int | None, code: int) -> tuple[str, str]:
+        if number:
+            process.send_signal(number)
+        output, errors = process.communicate(timeout=300)
+        assert process.returncode == code and "Traceback" not in errors, (
+            process.returncode,
+            errors,
+        )
+        return output, errors
+
+    def _is_running(self) -> bool:
+        for process in (self.replayer, self.evaluator):
+            assert process.poll() is None, f"it ended by itself: {process.communicate()}"
+        return True
+
+    def _checkpoints(self) -> set[Path]:
+        return set(self.saved.glob("*.zip"))

@@ -1,0 +1,265 @@
+"""Workers in a consumer group count, between them, exactly what one process does."""
+
+import json
+import os
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+
+from tagstream import models, replay, stream
+from tagstream.cli.main import program
+from tagstream.models.registry import named
+from tagstream.posts import InputError, TagstreamError, wire
+from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.source import Arrivals
+from tagstream.replay.kafka import clients
+from tagstream.replay.kafka.producer import send
+from tagstream.replay.kafka.settings import Sending
+from tagstream.replay.kafka.topics import Topics
+from tagstream.stream.group import Job, Worker, combine
+from tagstream.stream.kafka.consumer import Topic
+from tagstream.stream.kafka.output import Publisher
+from tagstream.stream.kafka.settings import Consuming
+from tests.support.outcomes import Favourites, figures
+from tests.support.programs import TAGSTREAM, wait_for
+
+POSTS = list(replay.Synthetic(1_000, users=60, days=100, resolution=3_600))
+FOUR = Sending(partitions=4)
+
+
+class Halting(Arrivals):
+    """Waits halfway until it is told to go on."""
+
+    def __init__(self):
+        super().__init__(POSTS)
+        self.go_on = threading.Event()
+
+    def batches(self):
+        yield Batch.of(POSTS[:500])
+        while not self.go_on.wait(0.05):
+            yield EMPTY
+        yield Batch.of(POSTS[500:])
+
+
+class Watcher(stream.Observer):
+    """Knows a worker's latest evaluation, and counts what it has scored in all."""
+
+    evaluation, scored, starts = None, 0, 0
+
+    def start(self, evaluation):
+        self.evaluation = evaluation
+        self.starts += 1
+
+    def observe(self, step):
+        self.scored += int(step.scored.sum())
+
+    @property
+    def owned(self):
+        return set((self.evaluation and self.evaluation.partition_scores) or ())
+
+
+@contextmanager
+def halted_replay(cluster, topic):
+    source = Halting()
+    with ThreadPoolExecutor() as threads:
+        sent = threads.submit(send, source, cluster, topic, sending=FOUR)
+        try:
+            yield source.go_on.set, threads
+        finally:
+            source.go_on.set()
+            sent.result()
+
+
+def counted(cluster, group):
+    with suppress(InputError):
+        return combine(cluster, group).posts
+
+
+def members(cluster, group):
+    """How many members the group has, once it is stable."""
+    with closing(clients.admin(cluster)) as admin, suppress(Exception):
+        found = admin.describe_groups([group])[group]
+        return found["group_state"] == "Stable" and len(found["members"])
+
+
+def shared(result):
+    return figures(result, "rolling", "group", "protocol", "data")
+
+
+def test_one_two_and_three_workers_agree_on_every_model_though_one_is_killed(cluster, topic):
+    names = list(models.builtin_models())
+    wanted = shared(stream.evaluate(Arrivals(POSTS), names))
+    environment = os.environ | {"TAGSTREAM_CLIENT_SESSION_TIMEOUT_MS": "6000"}
+    groups = {count: f"{topic}-{count}" for count in (1, 2, 3)}
+    command = [*TAGSTREAM, "evaluate", "--kafka", cluster.address, "--topic", topic, "--json"]
+    command += ["--group", groups[3], *(f"-m{name}" for name in names)]
+    with ExitStack() as stack:
+        go_on, threads = stack.enter_context(halted_replay(cluster, topic))
+        processes = []
+        for _ in range(3):
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        running = [
+            threads.submit(Worker(cluster, Job(groups[count], topic, lambda: named(names))).run)
+            for count in (1, 2, 2)
+        ]
+        for count, group in groups.items():
+            wait_for(
+                lambda c=count, g=group: (members(cluster, g), counted(cluster, g)) == (c, 500)
+            )
+        processes[0].kill()
+        go_on()
+        results = [job.result(300) for job in running]
+        results += [json.loads(process.communicate(timeout=300)[0]) for process in processes[1:]]
+    assert [shared(result) for result in results] == [wanted] * 5
+
+    options = f"--kafka {cluster.address} --group {groups[3]} --json --metric recall@3"
+    printed = json.loads(CliRunner().invoke(program, ["combine", *options.split()]).stdout)
+    assert printed["models"]["bll"].pop("recall@3") > 0 and printed["group"]["ended"]
+    assert shared(printed)["models"]["bll"] == wanted["models"]["bll"]
+
+
+@pytest.mark.parametrize(
+    ("line_up", "reads_all"),
+    [(lambda: named(["bll", "mp_u"]), False), (lambda: named(["tim", Favourites()]), True)],
+    ids=["by user", "shared and whole"],
+)
+def test_workers_join_and_leave_and_score_no_post_twice(cluster, topic, line_up, reads_all):
+    job = Job(topic, topic, line_up, stream.Settings(delay=7_200, forget=20 * 86_400))
+    watchers = Watcher(), Watcher()
+    with halted_replay(cluster, topic) as (go_on, threads):
+        first = threads.submit(Worker(cluster, job, watchers[:1]).run)
+        wait_for(lambda: counted(cluster, topic) == 500)
+        second = threads.submit(Worker(cluster, job, watchers[1:]).run)
+        wait_for(lambda: sorted(sorted(w.owned) for w in watchers) == [[0, 1], [2, 3]])
+        shown = [s for w in watchers for s in w.evaluation.partition_scores.values()]
+        assert sum(next(iter(scores.values())).scored for scores in shown) == 500
+        partitions = watchers[1].evaluation.source.position()["partitions"]
+        assert partitions == (None if reads_all else sorted(watchers[1].owned))
+        watchers[0].evaluation.stop()
+        with pytest.raises(stream.Interrupted) as stop:
+            first.result(60)
+        assert (stop.value.result.posts, stop.value.result.interrupted) == (500, True)
+        go_on()
+        result = second.result(60)
+    wanted = stream.evaluate(Arrivals(POSTS), line_up(), delay=7_200, forget="20d")
+    assert shared(result) == shared(wanted)
+    assert [watcher.scored for watcher in watchers] == [500, 500]
+
+
+def test_worker_restores_its_partitions_from_a_checkpoint_when_the_log_is_gone(
+    cluster, topic, tmp_path
+):
+    job, watcher = Job(topic, topic, lambda: named(["bll_c", Favourites()])), Watcher()
+    with halted_replay(cluster, topic) as (_, threads):
+        first = threads.submit(Worker(cluster, job, [watcher], tmp_path).run)
+        wait_for(lambda: counted(cluster, topic) == 500)
+        watcher.evaluation.stop()
+        with pytest.raises(stream.Interrupted):
+            first.result(60)
+        with closing(clients.admin(cluster)) as admin:
+            admin.delete_records({TopicPartition(topic, 0): 10})
+    with pytest.raises(TagstreamError, match="no longer holds offset 0"):
+        Worker(cluster, job).run()
+    result = Worker(cluster, job, checkpoint=tmp_path).run()
+    assert shared(result) == shared(stream.evaluate(Arrivals(POSTS), job.new_models()))
+
+
+def test_other_peoples_topic_is_split_by_user_whatever_its_keys(cluster, topic):
+    lines = wire.encode(Batch.of([*POSTS[:900], POSTS[0]._replace(resource="late"), *POSTS[900:]]))
+    lines[100:100] = [b"not a post"] * 7
+    with Topics(cluster) as topics:
+        topics.ensure(topic, 3)
+    with Publisher(cluster, topic) as sender:
+        sender.publish(lines, [b"%d" % number for number in range(len(lines))])
+    wanted = stream.evaluate(Topic(cluster, topic, Consuming(stop_at_end=True)), "bll")
+    assert (wanted.posts, wanted.late, wanted.rejected) == (1_001, 1, 7)
+
+    # Neither worker reads on until both have their partitions.
+    together = threading.Barrier(2, timeout=60)
+
+    class Waiter(stream.Observer):
+        def start(self, evaluation):
+            if len(evaluation.partition_scores) < 3:
+                together.wait()
+            else:
+                wait_for(lambda: members(cluster, topic) == 2)
+                evaluation.hand_over()
+
+    consuming = Consuming(stop_at_end=True, dead_letter_topic=f"{topic}-dead")
+    job = Job(topic, topic, lambda: named("bll"), consuming=consuming)
+    with ThreadPoolExecutor() as threads:
+        running = [threads.submit(Worker(cluster, job, [Waiter()]).run) for _ in range(2)]
+        assert [shared(worker.result(60)) for worker in running] == [shared(wanted)] * 2
+    with Topics(cluster) as topics:
+        assert topics.ends(f"{topic}-dead", [0]) == {0: 7}
+
+
+def test_model_slower_than_the_poll_interval_learns_nothing_twice(cluster, topic):
+    class Sleeper:
+        learned = 0
+
+        def predict_one(self, x):
+            return []
+
+        def learn_one(self, x, y):
+            Sleeper.learned += 1
+            time.sleep(3 * (Sleeper.learned == 50))
+
+    send(Arrivals(POSTS[:100]), cluster, topic)
+    hasty, watcher = replace(cluster, settings={"max_poll_interval_ms": 1_000}), Watcher()
+
+    class Present(stream.Observer):
+        def observe(self, step):
+            assert members(cluster, topic) == 1
+
+    result = Worker(hasty, Job(topic, topic, lambda: named(Sleeper())), [watcher, Present()]).run()
+    assert (result["Sleeper"]["scored"], Sleeper.learned, watcher.starts) == (100, 100, 1)
+
+
+def test_worker_that_differs_from_its_group_is_refused(cluster, topic):
+    send(Arrivals(POSTS[:100]), cluster, topic)
+    job = Job(topic, topic, lambda: named("bll"))
+    with pytest.raises(InputError, match="has no results"):
+        combine(cluster, topic)
+    assert Worker(cluster, job).run().posts == 100
+    with pytest.raises(InputError, match="started with --top 10, not 5"):
+        Worker(cluster, replace(job, settings=stream.Settings(top=5))).run()
+    with pytest.raises(InputError, match="not elsewhere"):
+        combine(cluster, topic, "elsewhere")
+    send(Arrivals(POSTS[:50]), cluster, topic, sending=Sending(append=True))
+    with pytest.raises(InputError, match="another replay; name another group"):
+        Worker(cluster, job).run()
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_another_applications_group_is_left_alone(cluster, topic, is_active):
+    send(Arrivals(POSTS[:100]), cluster, topic)
+    place = TopicPartition(topic, 0)
+    settings = {"bootstrap_servers": cluster.address, "auto_offset_reset": "earliest"}
+    with closing(
+        KafkaConsumer(topic, group_id=topic, enable_auto_commit=False, **settings)
+    ) as theirs:
+        assert theirs.poll(30_000)
+        if not is_active:
+            theirs.commit({place: OffsetAndMetadata(5, "", -1)})
+            theirs.close()
+        with pytest.raises(InputError, match="belongs to another application"):
+            Worker(cluster, Job(topic, topic, lambda: named("bll"))).run()
+    with Topics(cluster) as topics:
+        assert topics.describe(f"tagstream-group.{topic}") is None
+
+
+@pytest.mark.parametrize("option", ["--predictions=out", "--report=out", "--splits", "--intervals"])
+def test_what_needs_one_process_is_refused(cluster, option):
+    command = ["evaluate", "--kafka", cluster.address, "--topic", "t", "--group", "g", option]
+    error = CliRunner().invoke(program, command).exception
+    assert isinstance(error, InputError) and option.partition("=")[0] in str(error)
