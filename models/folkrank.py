@@ -3,7 +3,7 @@
 w ← d · (w spread along edges) + (1 − d) · p, starting from p, is linear in p. So w is the sum of a
 *local* part, from the weight that p puts on the query's user and resource, and a *background*, from
 the weight that it lays evenly on each kind of node. The first is walked for each query. The second
-is read from running sums: its first round as it is, and the later ones as if they had settled.
+is read from running sums: its first round as it is, and the later ones as mostly settled.
 """
 
 from typing import Any, ClassVar
@@ -20,6 +20,7 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tally import Tally
 
 FAVOUR = 0.5  # the part of its kind's preference that moves to the query's user, or resource
+UNSETTLED = 1 / 3  # the part of the background's later rounds that still looks like its first
 
 
 class Wave(Struct):
@@ -73,13 +74,10 @@ class Walk(Struct):
                 weight, self.saved = self.grain, self.saved - self.grain
             links = nodes.get(source.key).links.rows
             draws = min(int(weight / self.grain + 0.5), len(links))
-            for draw in range(draws):
-                link = links[(draw * len(links) + self._jitter(draws, len(links))) // draws]
+            for draw in range(draws):  # one from each of that many equal stretches of the links
+                link = links[(draw * len(links) + self.chance.below(len(links))) // draws]
                 firsts.add(link.first, self.d * weight / (2 * draws))
                 seconds.add(link.second, self.d * weight / (2 * draws))
-
-    def _jitter(self, draws: int, links: int) -> int:
-        return self.chance.below(links) if draws < links else 0
 
 
 class PageRank(Kernel):
@@ -116,11 +114,12 @@ class PageRank(Kernel):
 
         tags = 1 - self.discount
         users, resources = tags - on_user, tags - on_resource
-        settled = (users + resources) * self.indirect + tags * self.returned
-        even = tags * self.kept / max(len(graph.counts.rows), 1)
+        settled = (1 - UNSETTLED) * ((users + resources) * self.indirect + tags * self.returned)
+        nearby = self.direct + UNSETTLED * self.indirect
+        even = tags * (self.kept + UNSETTLED * self.returned) / max(len(graph.counts.rows), 1)
         for row in self.local.rows:
-            direct = users * graph.by_users.of(row.key) + resources * graph.by_resources.of(row.key)
-            background = even + self.direct * direct + settled * graph.share(row.key)
+            shares = users * graph.by_users.of(row.key) + resources * graph.by_resources.of(row.key)
+            background = even + nearby * shares + settled * graph.share(row.key)
             ranking.offer(row.key, row.weight + background)
 
     def _add_shares(self, tags: Counts, weight: float) -> None:
@@ -163,7 +162,7 @@ class APR(Recommender):
     scope = "whole"
     _discount: ClassVar[float] = 0.0
 
-    def __init__(self, d: float = 0.7, rounds: int = 10, reads: int = 2_048, seed: int = 0) -> None:
+    def __init__(self, d: float = 0.7, rounds: int = 10, reads: int = 1_024, seed: int = 0) -> None:
         self.d = number("d", d, 0, 1)
         self.rounds = whole("rounds", rounds, 1, 100)
         self.reads = whole("reads", reads, 64)
@@ -179,7 +178,7 @@ class APR(Recommender):
             graph=Folksonomy(capacity=4 * self.reads, chance=Chance(counter=self.seed)),
             walk=Walk(d=self.d, grain=sum(moving) / self.reads, seed=self.seed),
             rounds=self.rounds,
-            depth=self.reads // 16,
+            depth=self.reads // 8,
             discount=self._discount,
             direct=from_others[1],
             indirect=sum(from_others[2:]),

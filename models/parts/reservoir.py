@@ -20,3 +20,8 @@ class Reservoir(Struct, Generic[Row]):
             return len(self.rows) - 1
         slot = chance.below(self.seen)
         return slot if slot < capacity else -1
+
+    def force(self, capacity: int, chance: Chance) -> int:
+        """Like `admit`, but the item always gets in, so that the sample is of recent ones."""
+        slot = self.admit(capacity, chance)
+        return slot if slot >= 0 else chance.below(capacity)
