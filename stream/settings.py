@@ -21,7 +21,7 @@ class Settings:
     window: Window = field(default_factory=Window)
 
     forget: float | None = None
-    """Built-in models forget users and resources that have had no post for this many seconds."""
+    """Built-in models forget users, resources and their tags after this many idle seconds."""
 
     def __post_init__(self) -> None:
         choice("ties", self.ties, "together", "sequential")

@@ -52,7 +52,7 @@ durability_options = option_group(
     click.option(
         "--forget",
         type=DURATION,
-        help="Forget users and resources that have been idle for this much event time.",
+        help="Forget users, resources and their tags once idle for this much event time.",
     ),
 )
 

@@ -1,16 +1,20 @@
-"""When idle users and resources are forgotten: at fixed event times, wherever batches are cut."""
+"""When what is idle is forgotten: at fixed event times, wherever batches are cut."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagstream.models.native import State
-from tagstream.models.pruning import TABLES, Pruning
+from tagstream.models.native import State, entry
+from tagstream.models.parts.tables import Table
+from tagstream.models.pruning import TABLES, Pruning, part_of
+from tagstream.models.trimming import RecentTags, Uses, trim
 from tagstream.posts.batch import Batch
 from tagstream.posts.role import LATE, LEARN
-from tagstream.stream.loop.lane import Lane, Plan
+from tagstream.stream.loop.lane import Lane
 from tagstream.stream.loop.play import Saved
+from tagstream.stream.loop.queue import Queue
 
 SWEEPS_A_SPAN = 4
 
@@ -34,43 +38,57 @@ class Sweeps:
 
 
 class Activity:
-    """When each of a lane's users and resources last had a post."""
+    """The tags that a lane's users and resources have lately had. Those with none are idle."""
 
     def __init__(self, lane: Lane) -> None:
-        self._lane = lane
-        now = lane.queue["now"]
-        self._latest = {what: np.full(self._count(what), now) for what in TABLES}
+        self._lane, self._recent = lane, State(RecentTags())
+        self._since: float = lane.queue["now"]  # what was learned before counts as of this time
 
-    def note(self, plan: Plan) -> None:
-        for what, latest in self._latest.items():
-            if (count := self._count(what)) > len(latest):
-                room = np.full(count + count // 4 - len(latest), -math.inf)
-                self._latest[what] = latest = np.append(latest, room)
-            np.maximum.at(latest, plan.entries[what], plan.entries["learn_time"])
+    def note(self) -> None:
+        """Take in the posts that the lane has just admitted."""
+        _note(self._recent, self._lane.queue)
 
-    def forget(self, before: float, states: Iterable[State]) -> None:
-        """Remove those of whom nothing has come due since `before`, and nothing is waiting."""
-        queue, kept = self._lane.queue, {}
+    def forget(self, before: float, models: Sequence[State], others: Sequence[State]) -> None:
+        """Remove what has had no post come due since `before`, and has none waiting."""
+        queue, names = self._lane.queue, self._lane.vocabulary.state
         before -= queue["delay"]
-        waiting = queue["entries"][queue["due"] :]
-        for what, latest in self._latest.items():
-            kept[what] = latest[: self._count(what)] >= before
-            kept[what][waiting[what]] = True
-        if all(stays.all() for stays in kept.values()):
+        if before <= self._since:
             return
-        pruning = Pruning(kept)
-        pruning.apply_to_names(self._lane.vocabulary.state)
-        for state in states:
-            pruning.apply(state)
-        for what, stays in kept.items():
-            waiting[what] = pruning.numbers[what][waiting[what]]
-            self._latest[what] = self._latest[what][: len(stays)][stays]
+        waiting, kept = queue["entries"][queue["due"] :], {}
+        for what in TABLES:
+            kept[what] = np.zeros(len(names[f"{what}s.ends"]), bool)
+            _expire(part_of(self._recent, f"{what}s"), before, kept[what])
+            kept[what][waiting[what]] = True
+        if not all(stays.all() for stays in kept.values()):
+            pruning = Pruning(kept)
+            pruning.apply_to_names(names)
+            for state in (*models, *others, self._recent):
+                pruning.apply(state)
+            for what, numbers in pruning.numbers.items():
+                waiting[what] = numbers[waiting[what]]
+        for model in models:
+            trim(model, self._recent)
 
     def save(self) -> Saved:
-        return {what: latest[: self._count(what)].copy() for what, latest in self._latest.items()}
+        return self._recent.to_arrays()
 
     def load(self, saved: Saved) -> None:
-        self._latest = {what: saved[what].copy() for what in TABLES}
+        self._recent.restore(saved)
 
-    def _count(self, what: str) -> int:
-        return len(self._lane.vocabulary.state[f"{what}s.ends"])
+
+@entry
+def _note(recent: RecentTags, queue: Queue) -> None:
+    for index in range(queue.first_new, len(queue.entries)):
+        entry = queue.entries[index]
+        user, resource = recent.users.at(entry.user), recent.resources.at(entry.resource)
+        if entry.role & LEARN:
+            for position in range(queue.tags.ends.get(index - 1), queue.tags.ends[index]):
+                user.at(queue.tags.items[position]).time = entry.learn_time
+                resource.at(queue.tags.items[position]).time = entry.learn_time
+
+
+@entry
+def _expire(table: Table[Uses], before: float, is_active: NDArray[np.bool_]) -> None:
+    for owner in range(len(table.rows)):
+        table.rows[owner].expire(before)
+        is_active[owner] = len(table.rows[owner].rows) > 0

@@ -79,15 +79,15 @@ class LineUp:
         compiled = [p for p in self.players.values() if isinstance(p, CompiledPlayer)]
         for lane, activity in zip(self.lanes, self._activities, strict=True):
             states = [player.model.state for player in compiled if player.lane is lane]
-            activity.forget(time - sweeps.span, states + [self.census] * (lane is self.lanes[0]))
+            activity.forget(time - sweeps.span, states, [self.census] * (lane is self.lanes[0]))
         return sweeps.ahead(batch)[0]
 
     def play(
         self, batch: Batch, until: float | None = None
     ) -> tuple[Plan, Circumstances, dict[str, Play]]:
-        plan, *_ = plans = [lane.admit(batch, until) for lane in self.lanes]
-        for activity, own_plan in zip(self._activities, plans, strict=False):
-            activity.note(own_plan)
+        plan, *_ = (lane.admit(batch, until) for lane in self.lanes)
+        for activity in self._activities:
+            activity.note()
         census = (self.census, self.lanes[0].queue, len(batch), plan.due - plan.first_due)
         done: dict[str, Play] = {}
         if len(batch) >= THREADED_FROM and cores() > 1:

@@ -1,5 +1,5 @@
 import copy
-import math
+from collections import Counter, defaultdict, deque
 
 import pytest
 
@@ -12,34 +12,42 @@ from tests.support.outcomes import figures
 POSTS = list(replay.Synthetic(1_500, users=150, days=200))
 
 
-def under_new_names(posts, span, delay):
-    """The definition: whoever was idle for the span before a multiple of its quarter is new."""
-    latest, lives = {}, {}
+def remembered(field, span, delay):
+    """The definition: before each post, the counts of its user's or its resource's tags."""
+    counts, latest, waiting = defaultdict(Counter), {}, deque()
 
-    def renamed(name, time):
-        if latest.get(name, math.inf) + delay < time // (span / 4) * (span / 4) - span:
-            lives[name] = lives.get(name, 0) + 1
-        latest[name] = time
-        return f"{name} {lives.get(name, 0)}"
+    def learn(until):
+        while waiting and until - waiting[0].time > delay:
+            counts[getattr(waiting[0], field)].update(waiting.popleft().tags)
 
-    return [
-        post._replace(
-            user=renamed(post.user, post.time), resource=renamed(post.resource, post.time)
-        )
-        for post in posts
-    ]
+    for post in POSTS:
+        owner, sweep = getattr(post, field), post.time // (span / 4) * (span / 4)
+        learn(sweep)
+        for tag in list(counts[owner]):
+            if latest[owner, tag] + delay < sweep - span:
+                del counts[owner][tag]
+        learn(post.time)
+        yield sorted(counts[owner], key=lambda tag: (-counts[owner][tag], tag))
+        waiting.append(post)
+        latest |= {(owner, tag): post.time for tag in post.tags}
 
 
-@pytest.mark.parametrize("name", ["mp_ur", "bll_c", "tim"])
 @pytest.mark.parametrize("delay", [0, DAY])
-def test_the_idle_come_back_as_strangers_wherever_batches_are_cut(name, delay):
-    wanted = stream.recommendations(
-        Arrivals(under_new_names(POSTS, 20 * DAY, delay)), name, delay=delay
-    )
+@pytest.mark.parametrize(("name", "field"), [("mp_u", "user"), ("mp_r", "resource")])
+def test_idle_tags_are_counted_anew_wherever_batches_are_cut(name, field, delay):
+    wanted = [tags[:10] for tags in remembered(field, 20 * DAY, delay)]
     assert wanted != stream.recommendations(Arrivals(POSTS), name, delay=delay)
     for size in (7, 10_000):
         found = stream.recommendations(Arrivals(POSTS, size), name, delay=delay, forget="20d")
         assert found == wanted
+
+
+@pytest.mark.parametrize("name", ["bll", "tim"])
+def test_fading_models_rank_just_the_tags_that_are_remembered(name):
+    many, few = (stream.recommendations(POSTS, name, forget="20d", top=top) for top in (50, 2))
+    assert few == [tags[:2] for tags in many]
+    for found, known in zip(many, remembered("user", 20 * DAY, 0), strict=True):
+        assert set(found) <= set(known) and len(found) == min(len(known), 50)
 
 
 def test_post_that_awaits_its_tags_is_not_forgotten():
