@@ -120,7 +120,7 @@ class LDA(Recommender):
     name = "lda"
     scope = "whole"
 
-    def __init__(self, topics: int = 1_000, revisits: int = 32, seed: int = 0) -> None:
+    def __init__(self, topics: int = 1_000, revisits: int = 16, seed: int = 0) -> None:
         self.topics, self.seed = checked(topics, seed)
         self.revisits = whole("revisits", revisits, 0, 10_000)
 

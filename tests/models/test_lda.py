@@ -11,7 +11,8 @@ from tagstream.models.lda import LDA
 from tagstream.models.parts.gibbs import KEPT_PASSAGES
 from tagstream.posts.post import Post, clean_tags
 from tagstream.replay.synth import Synthetic
-from tests.support.plain_topics import held_out, lda_as_learned, lda_in_batch, mean_f1
+from tests.support.held_out import compare, last_post_split
+from tests.support.plain_topics import lda_as_learned, lda_in_batch
 
 PLANTED, TAGS = 8, 12
 
@@ -49,7 +50,7 @@ def test_recovers_planted_topics(topics, seed):
 
 @pytest.mark.parametrize("topics", [1, 100, 500, 1_000])
 def test_search_finds_the_best_tags_of_the_equation(topics):
-    learned, scored = held_out(list(Synthetic(3_000, users=100, tags=1_000)))
+    learned, scored = last_post_split(Synthetic(3_000, users=100, tags=1_000))
     model = trained(learned, topics=topics)
     exact = lda_as_learned(model)
     for post in scored:
@@ -59,15 +60,19 @@ def test_search_finds_the_best_tags_of_the_equation(topics):
         assert list(found.values()) == pytest.approx(best, rel=0.01)
 
 
-def test_is_about_as_good_as_a_batch_sampler():
-    learned, scored = held_out(list(Synthetic(6_000, users=600, tags=500)))
-    online = mean_f1(trained(learned, topics=30), scored)
-    assert online > 0.9 * mean_f1(lda_in_batch(learned, 30, sweeps=100), scored)
+def test_revisits_close_the_gap_to_a_batch_sampler():
+    learned, scored = last_post_split(Synthetic(6_000, users=600, tags=500))
+    batch = lda_in_batch(learned, 30, sweeps=100)
+    none, many = (
+        compare(trained(learned, topics=30, revisits=revisits), batch, [], scored)
+        for revisits in (0, 100)
+    )
+    assert none.f1 < 0.9 * many.batch_f1 < many.f1
 
 
 def test_every_token_is_counted_once_after_old_passages_have_gone():
     posts = list(Synthetic(KEPT_PASSAGES + 3_000, users=20, tags=200, shared=1))
-    model = LDA(topics=20)
+    model = LDA(topics=20, revisits=2)
     stream.evaluate(posts, [model])
     state = model.state.to_arrays()
     assert state["kernel.users.passages.length"] == KEPT_PASSAGES

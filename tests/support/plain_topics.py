@@ -1,7 +1,7 @@
 """The topic models written directly: 3Layers on given topics, and LDA fitted in batch."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numba
 import numpy as np
@@ -59,7 +59,7 @@ class PlainThreeLayers(PlainMix):
 
 
 class PlainLDA(Plain):
-    """Eq. 8 for every tag, from counts: a tags × topics array, and a row for each document."""
+    """The best 50 of all tags by Eq. 8, from a tags × topics array and a row for each document."""
 
     def __init__(self, tags, counts, documents):
         self.tags, self.documents = tags, documents
@@ -70,7 +70,9 @@ class PlainLDA(Plain):
         mixes = [(row + ALPHA) / (row + ALPHA).sum() for row in rows if row is not None]
         if not mixes:
             return {}
-        return dict(zip(self.tags, (self.likelihoods @ sum(mixes)).tolist(), strict=True))
+        scores = self.likelihoods @ sum(mixes)
+        contenders = np.flatnonzero(scores >= np.sort(scores)[-50:][0])
+        return {self.tags[index]: scores[index] for index in contenders}
 
 
 def lda_as_learned(model):
@@ -127,22 +129,3 @@ def _gibbs(tokens, by_document, by_tag, sweeps, seed):
                 z += 1
             chosen[token] = z
             document[z], tag[z], sizes[z] = document[z] + 1, tag[z] + 1, sizes[z] + 1
-
-
-def held_out(posts):
-    """The posts that last-post learns, and those that it scores."""
-    left = Counter(post.user for post in posts)
-    learned, scored = [], []
-    for post in posts:
-        left[post.user] -= 1
-        (learned if left[post.user] else scored).append(post)
-    return learned, scored
-
-
-def mean_f1(model, posts):
-    """F1@5 of a model that learns nothing meanwhile."""
-    total = 0
-    for post in posts:
-        hits = set(model.predict_one(post.to_query())[:5]) & set(post.tags)
-        total += 2 * len(hits) / (5 + len(post.tags))
-    return total / len(posts)
