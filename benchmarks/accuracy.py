@@ -7,7 +7,8 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,13 +87,14 @@ class Found:
 def examine(path: Path, in_depth: bool) -> Found:
     posts = replay.read(path)
     specs = sorted({*models.builtin_models(), *YIN.models})
-    observers = [Significance((), "f1_breakeven", pairs=YIN_CLAIMS), experiments.DetectorScore()]
+    yin_claims = partial(Significance, metrics="f1_breakeven", pairs=YIN_CLAIMS)
+    observers = [yin_claims(), experiments.DetectorScore()]
     found = Found(stream.evaluate(posts, specs, observers=observers))
     if in_depth:
         specs = [*KOWALD.models, "3lt_tag:topics=1000"]
-        claims = Significance(pairs=KOWALD_CLAIMS)
-        found.kowald = experiments.run_suite("kowald", path, specs, observers=[claims])
-        found.yin = experiments.run_suite("yin", posts)
+        kowald_claims = Significance(pairs=KOWALD_CLAIMS)  # reported in place of the suite's tests
+        found.kowald = experiments.run_suite("kowald", path, specs, observers=[kowald_claims])
+        found.yin = experiments.run_suite("yin", posts, observers=[yin_claims()])
         found.tuning = experiments.tune(posts, ["tim", "bll_c"], metric="f1_breakeven")
         found.similarity = experiments.analyze(posts, "similarity")["similarity"]
     return found
@@ -103,15 +105,22 @@ def tables(everywhere: dict[str, Found]) -> dict[str, list[Table]]:
     large = {name: found for name, found in everywhere.items() if found.kowald}
     online = {name: found.online for name, found in everywhere.items()}
     kowald = {name: found.kowald for name, found in large.items()}
-    yin = {f"{name}, 30 days": found.yin for name, found in large.items()}
+    yin = {name: found.yin for name, found in large.items()}
     whole = {name: online[name] for name in large}
+    all_posts = {f"{name}, all": result for name, result in whole.items()}
     return {
         "online": [by_model("F1@5", online, "f1@5"), by_model("MRR@10", online, "mrr@10")],
-        "kowald": [experiments.tables(result)["results"] for result in kowald.values()],
+        "kowald": [
+            experiments.tables(replace(result, data=name, caveats=[]))["results"]
+            for name, result in kowald.items()
+        ],
         "kowald-claims": [claims("Differences in F1@5 under last-post", kowald)],
         "similarity": [by_dataset("Mean cosine to the last post", large, similarity)],
-        "yin": [by_model("Break-even F1", yin | whole, "f1_breakeven")],
-        "yin-claims": [claims("Differences in break-even F1 over all posts", whole)],
+        "yin": [by_model("Break-even F1", yin | all_posts, "f1_breakeven")],
+        "yin-claims": [
+            claims("Differences in break-even F1 over the last 30 days", yin),
+            claims("Differences in break-even F1 over all posts", whole),
+        ],
         "detector": [by_dataset("The session detector on known users", large, detector)],
         "tuning": [by_dataset("Break-even F1 on the last 20% of the posts", large, tuning)],
     }
@@ -119,12 +128,14 @@ def tables(everywhere: dict[str, Found]) -> dict[str, list[Table]]:
 
 def by_model(title: str, results: dict[str, stream.Result], metric: str) -> Table:
     names = next(iter(results.values())).models
-    scored = (f"{data} {result[next(iter(names))]['scored']:,}" for data, result in results.items())
+    scored = (
+        f"{result[next(iter(names))]['scored']:,} ({data})" for data, result in results.items()
+    )
     return Table(
         title,
         [Column("Model"), *(figure_column(data, marks_best=True) for data in results)],
         [[name, *(result.metric(name, metric) for result in results.values())] for name in names],
-        [f"Posts scored: {'; '.join(scored)}."],
+        [f"Posts scored: {', '.join(scored)}."],
     )
 
 
