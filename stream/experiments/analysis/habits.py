@@ -25,7 +25,6 @@ class Habits:
     tags: Counter[str] = field(default_factory=Counter)
     runs: int = 0
     lifetime: float = 0.0
-    first_time: float = 0.0
     last_time: float = 0.0
     last_tags: tuple[str, ...] = ()
 
@@ -33,7 +32,6 @@ class Habits:
         continued = len(set(post.tags).intersection(self.last_tags))
         self.runs += len(post.tags) - continued
         self.lifetime += continued * (post.time - self.last_time)
-        self.first_time = self.first_time if self.posts else post.time
         self.last_time, self.last_tags = post.time, post.tags
         self.posts += 1
         self.tags.update(post.tags)
@@ -68,7 +66,8 @@ def interests_over_time(
 ) -> Table:
     """P(tag) under `tim:kappa=0` for one user's commonest tags, from the posts before each moment.
 
-    The user is by default the one with the most posts.
+    The user is by default the one with the most posts. The moments span the middle 98% of their
+    posts, so that one wrong date does not stretch them over decades.
     """
     name = max(users, key=lambda name: users[name].posts) if user is None else user
     if name not in users:
@@ -76,10 +75,13 @@ def interests_over_time(
     habits = users[name]
     tracked = sorted(habits.tags, key=lambda tag: (-habits.tags[tag], tag))[:TRACKED_TAGS]
     models = {epsilon: TIM(epsilon=epsilon, kappa=0) for epsilon in epsilons}
+    times = [post.time for post in source if post.user == name]
+    stray = len(times) // 100
+    first, last = times[stray], times[-1 - stray]
     posts = iter(source)
     post = next(posts, None)
     rows = []
-    for time in np.linspace(habits.first_time + 1, habits.last_time + DAY, MOMENTS).tolist():
+    for time in np.linspace(first + 1, last + DAY, MOMENTS).tolist():
         while post and post.time < time:
             query = post.to_query()
             for model in models.values():

@@ -34,7 +34,6 @@ _DURATIONS = {
     "minute": "1m",
     "hour": "1h",
     "day": "1d",
-    "week": "1w",
     "month": "30d",
     "year": "1y",
 }

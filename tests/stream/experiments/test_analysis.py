@@ -54,6 +54,11 @@ def test_interests_follow_the_papers_equation_and_use_only_the_past():
         rows("interests", user="cy")
 
 
+def test_one_wrong_date_does_not_stretch_the_interests():
+    posts = [post("ann", day * DAY, "a") for day in (0, *range(15_000, 15_100))]
+    assert rows("interests", posts)[0][2] == 15_000 * DAY + 1
+
+
 def test_accuracy_figures_are_those_of_runs():
     posts = random_posts()
     windows = {days: figures for days, *figures in rows("window", posts)}
