@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -13,6 +14,7 @@ import pytest
 import yaml
 
 from tagstream import replay, stream
+from tests.support.kafka import Listed
 from tests.support.monitoring import Scrape, fetch, fetch_if_up, running
 from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
 
@@ -38,7 +40,7 @@ class Prometheus:
 
     def __init__(self, folder):
         config = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())
-        config["global"] = {"scrape_interval": "250ms", "evaluation_interval": "250ms"}
+        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
         config["rule_files"] = [str(DOCKER / "prometheus" / name) for name in config["rule_files"]]
         config["scrape_configs"].append({"job_name": "run"})
         self.targets = {}
@@ -102,7 +104,12 @@ def test_the_stack_feeds_every_panel_and_goes_on_after_a_restart(
                 stack.enter_context(running(*TAGSTREAM, *arguments(service), "--json"))
                 for service in ("evaluator", "replayer")
             )
-            wait_for(lambda: evaluator.poll() or replayer.poll() or condition(), timeout=300)
+
+            def has_one_ended():
+                return evaluator.poll() is not None or replayer.poll() is not None
+
+            wait_for(lambda: has_one_ended() or condition(), timeout=300)
+            assert not has_one_ended()
             evaluator.terminate(), replayer.terminate()
             assert (evaluator.wait(), replayer.wait()) == (0, 0)
             return json.load(evaluator.stdout)
@@ -136,23 +143,28 @@ def test_f1_moves_during_a_run_through_kafka_and_promql_ends_at_the_result(
     options = "--kafka", broker.address, "--rate", 2_000, "--listen", target, "--linger", "10m"
 
     def has_ended():
+        assert run.poll() is None
         scrape = Scrape(f"http://{target}")
         seen.add((scrape("rolling_f1", model="bll_c"), scrape("rolling_mrr", model="tim")))
         return scrape("running") == 0 and scrape
 
     with running(*TAGSTREAM, "run", file, "-m", "bll_c", "-m", "tim", *options, "--json") as run:
-        last = wait_for(has_ended)
-        wait_for(lambda: prometheus.query('tagstream_running{job="run"} == 0'))
+        last = wait_for(has_ended, timeout=300)
+        result = json.loads("".join(takewhile("}\n".__ne__, run.stdout)) + "}")  # it lingers on
+        steps = 'tagstream_scored_posts_total{job="run"}[5m:]'  # these lag behind the scrapes
+        wait_for(lambda: prometheus.query(f"max_over_time({steps}) == 6000"))
         (leaderboard,) = QUERIES["Leaderboard: F1@5 since the start"]
         in_all = prometheus.query(leaderboard, "run")
         windowed = prometheus.query(QUERIES["F1@5 over $window"][0], "run", "5m")
-        run.terminate()
-        result = json.load(run.stdout)
+        unseen = prometheus.query(f"min_over_time({steps})")
 
     assert all(len(set(values) - {None}) > 2 for values in zip(*seen, strict=True))
     f1 = {name: figures["f1@5"] for name, figures in result["models"].items()}
     assert in_all == pytest.approx(f1, abs=1e-12)
-    assert windowed == pytest.approx(f1, abs=0.01)
     assert f1["tim"] == stream.evaluate(file, ["tim"])["tim"]["f1@5"]
+    # The window begins with Prometheus's first look, which some posts may have preceded.
+    before = stream.evaluate(Listed(list(replay.read(file))[: int(unseen["tim"])]), ["tim"])
+    rest = 6_000 * f1["tim"] - before.scores["tim"].sums()["f1@5"]
+    assert windowed["tim"] == pytest.approx(rest / (6_000 - before.posts), abs=1e-9)
     counts = [last(f"{name}_posts_total") for name in ("sent", "acknowledged", "consumed")]
     assert (counts, last("consumer_lag_posts")) == ([6_000] * 3, 0)
