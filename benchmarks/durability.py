@@ -3,36 +3,35 @@
 Each part can be run alone, as in `python -m benchmarks.durability workers`.
 """
 
-import secrets
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.harness import TAGSTREAM, Figure, run_process, scaled, synthetic_file
+from benchmarks.harness import TAGSTREAM, Figure, lobsters, run_process, scaled, synthetic_file
 from tagstream import replay, stream
 from tagstream.models.registry import DEFAULT_LINE_UP, named
 from tagstream.posts.durations import DAY
-from tagstream.replay.kafka import clients
 from tagstream.replay.kafka.broker import LocalBroker
 from tagstream.replay.kafka.producer import send
 from tagstream.replay.kafka.settings import Cluster, Sending
-from tagstream.replay.kafka.topics import Topics
 from tagstream.stream.checkpoint import Checkpoints, Counted
 from tagstream.stream.group import Job, Worker
+from tests.support.groups import members
+from tests.support.programs import wait_for
 
 FORGET = 30 * DAY
 WORKERS = 4
 
 
 def measure() -> Iterator[Figure]:
-    for part in (resuming, workers, endurance):
+    for part in (resuming, workers, endurance, accuracy):
         yield from part()
 
 
@@ -83,26 +82,29 @@ def state_bytes(evaluation) -> int:
     return sum(s.nbytes for s in shared) + sum(p.state_bytes() for p in line_up.players.values())
 
 
-def _work(address: str, topic: str, group: str) -> tuple[float, int, int]:
+def _work(cluster: Cluster, topic: str, group: str, count: int) -> tuple[float, int, int]:
+    class Starter(stream.Observer):
+        def start(self, evaluation) -> None:
+            """No worker begins before all have joined, so that none has anything to rebuild."""
+            wait_for(lambda: members(cluster, group) == count)
+            if len(evaluation.partition_scores) > WORKERS // count:
+                evaluation.hand_over()
+
     stream.evaluate(replay.Synthetic(1_000), "bll")
     meter = Meter()
-    result = Worker(Cluster(address), Job(group, topic, lambda: named("bll")), [meter]).run()
+    result = Worker(cluster, Job(group, topic, lambda: named("bll")), [Starter(), meter]).run()
     return meter.cpu, meter.bytes, result.posts
 
 
 def workers() -> Iterator[Figure]:
-    """The workers have joined before the replay begins, so none has to rebuild anything."""
     posts, costs = replay.Synthetic(scaled(2_000_000), 11), {}
-    with LocalBroker() as broker, Topics(cluster := Cluster(broker.address)) as topics:
+    with LocalBroker() as broker:
+        cluster = Cluster(broker.address)
+        send(posts, cluster, "posts", sending=Sending(pack=1_000, partitions=WORKERS))
         for count in (1, WORKERS):
-            topics.ensure(name := secrets.token_hex(6), WORKERS, {"retention.ms": "-1"})
             with get_context("spawn").Pool(count) as pool:
-                jobs = pool.starmap_async(_work, [(broker.address, name, name)] * count, 1)
-                while _members(cluster, name) != count and not jobs.ready():
-                    time.sleep(0.5)
-                time.sleep(1)
-                send(posts, cluster, name, sending=Sending(pack=1_000))
-                costs[count] = np.array(jobs.get())
+                jobs = [(cluster, "posts", f"of-{count}", count)] * count
+                costs[count] = np.array(pool.starmap(_work, jobs, 1))
             assert (costs[count][:, 2] == posts.total).all()
     (alone,), most = costs[1], costs[WORKERS].max(axis=0)
     what = f"The largest of {WORKERS} workers with `bll`, against a single one:"
@@ -110,12 +112,6 @@ def workers() -> Iterator[Figure]:
     yield Figure(f"{what} state", 100 * most[1] / alone[1], "%", at_most=35, detail=detail)
     detail = f"{most[0]:.2f} s and {alone[0]:.2f} s, after start-up"
     yield Figure(f"{what} CPU time", 100 * most[0] / alone[0], "%", at_most=35, detail=detail)
-
-
-def _members(cluster: Cluster, group: str) -> int:
-    with closing(clients.admin(cluster)) as admin:
-        found = admin.describe_groups([group])[group]
-    return len(found["members"]) if found["group_state"] == "Stable" else 0
 
 
 class Timed(Checkpoints):
@@ -170,6 +166,22 @@ def endurance() -> Iterator[Figure]:
         what = f"{kind} with `--forget 30d` over {posts.total:,} posts, last fifth against middle"
         detail = "by fifths: " + ", ".join(f"{size:,.0f}" for size in fifths[:, column]) + " MB"
         yield Figure(what, fifths[4, column] / fifths[2, column], at_most=1.1, detail=detail)
+
+
+def accuracy() -> Iterator[Figure]:
+    movielens = (
+        lobsters().parent.parent / "hetrec-movielens-2k" / "user_taggedmovies-timestamps.dat"
+    )
+    for name, file in {"lobsters": lobsters(), "HetRec MovieLens": movielens}.items():
+        posts, whole = replay.read(file), None
+        for span in (None, "1y", "90d", "30d"):
+            sizes = Meter()
+            result = stream.evaluate(posts, DEFAULT_LINE_UP, forget=span, observers=[sizes])
+            whole = whole or result
+            scores = ", ".join(f"`{m}` {result[m]['f1@5']:.4f}" for m in DEFAULT_LINE_UP)
+            what = f"F1@5 of `bll_c` on {name} with `--forget {span or 'unset'}`, against none"
+            ratio = result["bll_c"]["f1@5"] / whole["bll_c"]["f1@5"]
+            yield Figure(what, ratio, detail=f"{scores}; {sizes.bytes / 1e6:.1f} MB at the end")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from tagstream.stream.group import Job, Worker, combine
 from tagstream.stream.kafka.consumer import Topic
 from tagstream.stream.kafka.output import Publisher
 from tagstream.stream.kafka.settings import Consuming
+from tests.support.groups import members
 from tests.support.outcomes import Favourites, figures
 from tests.support.programs import TAGSTREAM, wait_for
 
@@ -80,13 +81,6 @@ def halted_replay(cluster, topic):
 def counted(cluster, group):
     with suppress(InputError):
         return combine(cluster, group).posts
-
-
-def members(cluster, group):
-    """How many members the group has, once it is stable."""
-    with closing(clients.admin(cluster)) as admin, suppress(Exception):
-        found = admin.describe_groups([group])[group]
-        return found["group_state"] == "Stable" and len(found["members"])
 
 
 def shared(result):
