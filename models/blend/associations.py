@@ -1,0 +1,160 @@
+"""Which tags go with which cues, in bounded space. A cue is any hash: of a word, a host, a tag."""
+
+import math
+
+from tagstream.models.blend.sheet import Sheet
+from tagstream.models.blend.signals import Evidence
+from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled, erase
+from tagstream.models.parts.events import Weighted
+from tagstream.models.parts.names import scramble
+
+WAYS = 4  # the places that a cue may take in the table
+MOST_CUES = 2**18
+SLOWING = 0.2  # of a link's steps, as its count grows
+BASE_ODDS = 20.0  # against a tag of which the cues say nothing
+
+
+class Link(Struct):
+    tag: Int32
+    count: Float32
+    weight: Float32
+
+
+class Cue(Struct):
+    key: Int32
+    posts: Int32  # 0 in a free place
+    links: Vec[Link]
+
+    def admit(self, tag: int, weight: float, most: int) -> None:
+        """Link a tag, unless it is linked. Once full, the rarest link wears down and gives way."""
+        rarest, least = 0, math.inf
+        for slot in range(len(self.links)):
+            link = self.links[slot]
+            if link.tag == tag:
+                return
+            if link.count < least:
+                rarest, least = slot, link.count
+        link = self.links.push() if len(self.links) < most else self.links[rarest]
+        if link.count > 1:
+            link.count -= 1
+        else:
+            link.tag, link.count, link.weight = tag, 1.0, weight
+
+
+class CueTable(Struct):
+    """A hash table that grows to `MOST_CUES`. A cue that finds no place takes a rare one's."""
+
+    places: Vec[Cue]
+    taken: int
+
+    def find(self, key: int) -> int:
+        """The cue's place, or else the best one for it."""
+        first = key * WAYS & len(self.places) - 1
+        best = first
+        for place in range(first, first + WAYS):
+            if self.places[place].key == key:
+                return place
+            if self.places[place].posts < self.places[best].posts:
+                best = place
+        return best
+
+    def get(self, key: int) -> Cue:
+        place = self.find(key) if len(self.places) else -1
+        return self.places.get(place if self.places.get(place).key == key else -1)
+
+    def at(self, key: int) -> Cue:
+        if len(self.places) <= min(2 * self.taken, MOST_CUES // 2):
+            self._double()
+        cue = self.places[self.find(key)]
+        if cue.key != key:
+            self.taken += cue.posts == 0
+            erase(cue)
+            cue.key = key
+        return cue
+
+    def _double(self) -> None:
+        old = len(self.places)
+        self.places.pad(max(2 * old, 1024))
+        for place in range(old):
+            if self.places[place].key * WAYS & old:
+                self.places.swap(place, old + place)
+
+
+class Finding(Struct):
+    total: Float32
+    best: Float32
+    logit: Float32
+    error: Float32
+    is_given: bool
+
+
+class Associations(Struct):
+    """Set the cues of a post with `clear` and `cue`, then `recall` or `learn`."""
+
+    smoothing: float  # posts added to each cue's own, so that a rare cue says less
+    most_links: int
+    is_picky: bool  # whether a cue that points nowhere in particular, such as "the", has less say
+    table: CueTable
+    cues: Scratch[Vec[Weighted]]
+    found: Scratch[Sheet[Finding]]
+    total_weight: Scratch[float]
+
+    def clear(self) -> None:
+        self.cues.clear()
+
+    def cue(self, name: int, weight: float) -> None:
+        """Add a cue, unless it is there already."""
+        key = (scramble(name) & 0x3FFFFFFF) + 1
+        for cue in self.cues:
+            if cue.key == key:
+                return
+        cue = self.cues.push()
+        cue.key, cue.weight = key, weight
+
+    def recall(self) -> int:
+        """Fill `found` with the tags that the cues are linked to, and return their number."""
+        self.found.clear()
+        self.total_weight = 0.5  # so that weak cues do not add up to certainty
+        for given in self.cues:
+            cue = self.table.get(given.key)
+            each, most = 1 / (cue.posts + self.smoothing), 0.0
+            for link in cue.links:
+                most = max(most, link.count)
+            say = given.weight * (most * each if self.is_picky else min(most, 1.0))
+            self.total_weight += say
+            for link in cue.links:
+                finding = self.found.at(link.tag)
+                finding.total += say * link.count * each
+                finding.best = max(finding.best, link.count * each)
+                finding.logit += given.weight * link.weight
+        return len(self.found.rows)
+
+    def report(self, slot: int, evidence: Evidence) -> None:
+        """Turn a row of `found` into signals."""
+        finding = self.found.rows[slot]
+        evidence.mean, evidence.best = finding.total / self.total_weight, finding.best
+        evidence.chance = _chance(finding.logit)
+
+    def learn(self, tags: Vec[Int32]) -> None:
+        """Count the tags with each cue, and take a step of logistic regression."""
+        if len(self.cues) == 0:
+            return
+        self.recall()
+        for tag in tags:
+            self.found.at(tag).is_given = True
+        for finding in self.found.rows:
+            finding.error = finding.is_given - _chance(finding.logit)
+        for given in self.cues:
+            cue, step = self.table.at(given.key), given.weight
+            cue.posts += 1
+            for link in cue.links:
+                finding = self.found.at(link.tag)
+                link.count += finding.is_given
+                link.weight += step * finding.error / math.sqrt(1 + link.count * SLOWING)
+            for tag in tags:
+                cue.admit(tag, step * self.found.at(tag).error, self.most_links)
+
+
+@compiled
+def _chance(logit: float) -> float:
+    return 1 / (1 + BASE_ODDS * math.exp(-logit))

@@ -1,0 +1,74 @@
+"""Candidates as the network sees them, kept until their post's tags are known and after."""
+
+import numpy as np
+
+from tagstream.models.native import Byte, Int32, Struct, Vec, compiled, erase
+from tagstream.models.native.memory import move_bytes
+from tagstream.models.parts.events import Query, TaggedPost
+from tagstream.models.parts.names import digest
+
+LEVELS_PER_DOUBLING = 16
+MOST_TICKETS = 16_384  # posts that wait beyond this many are learned, but train no network
+
+
+@compiled
+def level(value: np.float32) -> int:
+    """About 16 · log₂(1 + value) as a byte, read off the bits of the float."""
+    bits = int(np.float32(value + np.float32(1)).view(np.int32))
+    return min((bits >> 19) - 127 * LEVELS_PER_DOUBLING, 255)
+
+
+class Example(Struct):
+    tags: Vec[Int32]
+    levels: Vec[Byte]  # of each tag's signals
+    given: int  # a bit for each tag that the post turned out to have
+    weight: float
+    stamp: int  # tells whose ticket it is
+
+    def become(self, other: "Example") -> None:
+        self.tags.assign(other.tags, 0, len(other.tags))
+        self.levels.clear()
+        self.levels.pad(len(other.levels))
+        move_bytes(self.levels.address(0), other.levels.address(0), len(other.levels))
+        self.given, self.weight = other.given, other.weight
+
+    def reveal(self, post: TaggedPost) -> None:
+        self.given = 0
+        for tag in post.tags:
+            for slot in range(len(self.tags)):
+                self.given |= (self.tags[slot] == tag) << slot
+        self.weight = 6 / (5 + len(post.tags))  # as a hit counts in F1@5
+
+
+class Tickets(Struct):
+    """An example for each post between its prediction and its learning, oldest first."""
+
+    waiting: Vec[Example]
+    first: int
+    filled: int  # how many of them hold candidates
+
+    def issue(self, query: Query, example: Example) -> None:
+        ticket = self.waiting.push()
+        ticket.stamp = _stamp(query)
+        if self.filled < MOST_TICKETS and len(example.tags):
+            ticket.become(example)
+            self.filled += 1
+
+    def redeem(self, post: TaggedPost, example: Example) -> None:
+        """Move the post's ticket to `example`. Any older ones were left by a run that broke off."""
+        stamp, is_found = _stamp(post), False
+        while not is_found and self.first < len(self.waiting):
+            ticket = self.waiting[self.first]
+            is_found = ticket.stamp == stamp
+            example.become(ticket)
+            self.filled -= len(ticket.tags) > 0
+            erase(ticket)
+            self.first += 1
+        if 2 * self.first >= len(self.waiting):
+            self.waiting.drop_first(self.first)
+            self.first = 0
+
+
+@compiled
+def _stamp(query: Query) -> int:
+    return digest(query.link.address(0), len(query.link))

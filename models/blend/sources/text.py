@@ -1,0 +1,79 @@
+"""The title and the link: tags that go with their words, and tags that they name."""
+
+from tagstream.models.blend.associations import Associations
+from tagstream.models.blend.sheet import Sheet
+from tagstream.models.blend.signals import Candidate
+from tagstream.models.blend.sources.measures import Offers
+from tagstream.models.blend.stems import find_host, read_stems
+from tagstream.models.native import Byte, Int32, Scratch, Struct, Vec
+from tagstream.models.parts.events import Query, TaggedPost
+from tagstream.models.parts.names import digest, scramble
+from tagstream.models.parts.tables import Map
+
+LINK_STEMS = 12
+IN_TITLE, IN_LINK = 1.0, 0.0  # the weights of names: only those in the title add to a total
+
+
+class TextSource(Struct):
+    title_weight: float
+    link_weight: float
+    host_weight: float
+    words: Associations
+    names: Associations  # from the stems of a tag's own text, as a phrase, to the tag
+    mentions: Map[Offers]
+    stems: Scratch[Vec[int]]
+    named: Scratch[Vec[Int32]]
+
+    def propose(self, query: Query, sheet: Sheet[Candidate]) -> None:
+        words, names = self.words, self.names
+        self._read(query.text, query.link)
+        for slot in range(words.recall()):
+            words.report(slot, sheet.at(words.found.tag(slot)).words)
+        for slot in range(names.recall()):
+            tag, finding = names.found.tag(slot), names.found.rows[slot]
+            mention = sheet.at(tag).mention
+            mention.rate, mention.likeness = self.mentions.get(tag).rate, finding.best
+            mention.in_title = finding.total > 0
+
+    def learn(self, post: TaggedPost) -> None:
+        names, terms = self.names, post.names.terms
+        self._read(post.text, post.link)
+        self.words.learn(post.tags)
+        for slot in range(names.recall()):
+            self.mentions.at(names.found.tag(slot)).note(post)
+        for slot in range(len(post.tags)):
+            tag = post.tags[slot]
+            read_stems(self.stems, terms.text, terms.start(tag), terms.ends[tag])
+            names.clear()
+            self._cue_phrase()
+            self.named.assign(post.tags, slot, slot + 1)
+            names.learn(self.named)
+
+    def _read(self, title: Vec[Byte], link: Vec[Byte]) -> None:
+        words, names, stems = self.words, self.names, self.stems
+        words.clear()
+        names.clear()
+        read_stems(stems, title, 0, len(title))
+        weight, last = self.title_weight / (len(stems) + 1) ** 0.25, 0
+        for stem in stems:
+            words.cue(stem, weight)
+            names.cue(stem, IN_TITLE)
+            names.cue(scramble(last) ^ stem, IN_TITLE)
+            last = stem
+        self._cue_phrase()
+
+        start, end = find_host(link)
+        if end:
+            words.cue(digest(link.address(start), end - start), self.host_weight)
+            read_stems(stems, link, start, len(link))
+            for index in range(min(len(stems), LINK_STEMS)):
+                words.cue(stems[index], self.link_weight)
+                names.cue(stems[index], IN_LINK)
+
+    def _cue_phrase(self) -> None:
+        """Cue all of `stems` as one name. A phrase of one stem has that stem's hash."""
+        phrase = 0
+        for stem in self.stems:
+            phrase = scramble(phrase) ^ stem
+        if phrase:
+            self.names.cue(phrase, IN_TITLE)

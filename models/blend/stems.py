@@ -1,0 +1,40 @@
+"""Text as hashes of crude stems, so that "compilers" and "compiling" are one cue."""
+
+from tagstream.models.native import Byte, Vec, compiled
+from tagstream.models.parts.names import digest
+from tagstream.models.parts.words import is_letter
+
+LETTERS = 6
+MOST_STEMS = 24  # read from one text
+
+_S, _SLASH = b"s/"
+_SIGNS = tuple(b"+#")  # as in c++ and c#
+
+
+@compiled
+def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int) -> None:
+    """Make `stems` the first few letters of each word in part of a text, less any plural s."""
+    stems.clear()
+    while start < stop and len(stems) < MOST_STEMS:
+        end, cut, count = start, start, 0
+        while end < stop and (is_letter(text[end]) or (count > 0 and text[end] in _SIGNS)):
+            count += text[end] >> 6 != 2  # the other bytes continue a character
+            end += 1
+            if count <= LETTERS:
+                cut = end
+        if count:
+            is_plural = cut == end and count > 3 and text[end - 1] == _S
+            stems.append(digest(text.address(start), cut - start - is_plural))
+        start = end + 1
+
+
+@compiled
+def find_host(link: Vec[Byte]) -> tuple[int, int]:
+    """Where the host of a URL, or the first folder of a path, starts and ends. Else (0, 0)."""
+    start = 0
+    for index in range(len(link)):
+        if link[index] == _SLASH and index >= start:
+            if start or link.get(index + 1) != _SLASH:
+                return start, index
+            start = index + 2
+    return start, len(link) if start else 0
