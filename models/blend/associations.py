@@ -7,6 +7,7 @@ from tagstream.models.blend.signals import Evidence
 from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled, erase
 from tagstream.models.parts.events import Weighted
 from tagstream.models.parts.names import scramble
+from tagstream.models.parts.tables import ByTerm
 
 WAYS = 4  # the places that a cue may take in the table
 MOST_CUES = 2**18
@@ -94,7 +95,9 @@ class Associations(Struct):
     smoothing: float  # posts added to each cue's own, so that a rare cue says less
     most_links: int
     is_picky: bool  # whether a cue that points nowhere in particular, such as "the", has less say
+    bias_rate: float
     table: CueTable
+    biases: ByTerm[Float32]
     cues: Scratch[Vec[Weighted]]
     found: Scratch[Sheet[Finding]]
     total_weight: Scratch[float]
@@ -133,7 +136,7 @@ class Associations(Struct):
         """Turn a row of `found` into signals."""
         finding = self.found.rows[slot]
         evidence.mean, evidence.best = finding.total / self.total_weight, finding.best
-        evidence.chance = _chance(finding.logit)
+        evidence.chance = _chance(finding.logit + self.biases.get(self.found.tag(slot)))
 
     def learn(self, tags: Vec[Int32]) -> None:
         """Count the tags with each cue, and take a step of logistic regression."""
@@ -142,8 +145,11 @@ class Associations(Struct):
         self.recall()
         for tag in tags:
             self.found.at(tag).is_given = True
-        for finding in self.found.rows:
-            finding.error = finding.is_given - _chance(finding.logit)
+        for slot in range(len(self.found.rows)):
+            tag, finding = self.found.tag(slot), self.found.rows[slot]
+            finding.error = finding.is_given - _chance(finding.logit + self.biases.get(tag))
+            if self.bias_rate:
+                self.biases.rows[tag] = self.biases.at(tag) + self.bias_rate * finding.error
         for given in self.cues:
             cue, step = self.table.at(given.key), given.weight
             cue.posts += 1

@@ -18,7 +18,7 @@ from tagstream.models.parameters import choice, whole
 from tagstream.models.parts.chance import Chance
 from tagstream.models.parts.kernel import Kernel
 
-CANDIDATES = 36
+CANDIDATES = 40
 
 PRIOR = {
     "user.activation": 1.0,
@@ -37,7 +37,7 @@ PRIOR = {
 class Blend(Recommender):
     """Learns from the stream how to weigh the user's, the resource's and the title's signals.
 
-    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 36
+    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 40
     candidates, all of which have been someone's tag.
 
     Parameters
@@ -78,7 +78,7 @@ class Blend(Recommender):
             priors=self._in_place(PRIOR),
             user=UserSource(base_level=base_level(0.5)),
             related=RelatedSource(
-                weight=0.5,
+                weight=1.0,
                 following=Associations(smoothing=2, most_links=24),
                 preceding=Associations(smoothing=2, most_links=24),
                 own_following=Associations(smoothing=1, most_links=16),
@@ -87,11 +87,11 @@ class Blend(Recommender):
                 title_weight=1.0,
                 link_weight=0.4,
                 host_weight=0.7,
-                words=Associations(smoothing=2, most_links=16, is_picky=True),
+                words=Associations(smoothing=2, most_links=24, is_picky=True, bias_rate=0.03),
                 names=Associations(smoothing=0.5, most_links=4),
             ),
         )
-        network = Network(rate=0.1, damping=2, forgetting=0.001, averaging=0.003, own_rate=0.05)
+        network = Network(rate=0.07, damping=2, forgetting=0.001, averaging=0.003, own_rate=0.05)
         chance = Chance(counter=self.seed)
         return Ranker(
             candidates=candidates, network=network, chance=chance, replays=0.5, most_replays=2

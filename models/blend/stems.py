@@ -7,13 +7,16 @@ from tagstream.models.parts.words import is_letter
 LETTERS = 6
 MOST_STEMS = 24  # read from one text
 
-_S, _SLASH = b"s/"
+_S, _NINE, _SLASH = b"s9/"
 _SIGNS = tuple(b"+#")  # as in c++ and c#
 
 
 @compiled
-def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int) -> None:
-    """Make `stems` the first few letters of each word in part of a text, less any plural s."""
+def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers: bool) -> None:
+    """Make `stems` the first few letters of each word in part of a text, less any plural s.
+
+    `numbers` says whether to keep words that start with a digit.
+    """
     stems.clear()
     while start < stop and len(stems) < MOST_STEMS:
         end, cut, count = start, start, 0
@@ -22,7 +25,7 @@ def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int) -> None:
             end += 1
             if count <= LETTERS:
                 cut = end
-        if count:
+        if count > 0 and (numbers or text[start] > _NINE):
             is_plural = cut == end and count > 3 and text[end - 1] == _S
             stems.append(digest(text.address(start), cut - start - is_plural))
         start = end + 1

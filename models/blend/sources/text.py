@@ -10,7 +10,6 @@ from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.names import digest, scramble
 from tagstream.models.parts.tables import Map
 
-LINK_STEMS = 12
 IN_TITLE, IN_LINK = 1.0, 0.0  # the weights of names: only those in the title add to a total
 
 
@@ -43,7 +42,7 @@ class TextSource(Struct):
             self.mentions.at(names.found.tag(slot)).note(post)
         for slot in range(len(post.tags)):
             tag = post.tags[slot]
-            read_stems(self.stems, terms.text, terms.start(tag), terms.ends[tag])
+            read_stems(self.stems, terms.text, terms.start(tag), terms.ends[tag], True)
             names.clear()
             self._cue_phrase()
             self.named.assign(post.tags, slot, slot + 1)
@@ -53,7 +52,7 @@ class TextSource(Struct):
         words, names, stems = self.words, self.names, self.stems
         words.clear()
         names.clear()
-        read_stems(stems, title, 0, len(title))
+        read_stems(stems, title, 0, len(title), True)
         weight, last = self.title_weight / (len(stems) + 1) ** 0.25, 0
         for stem in stems:
             words.cue(stem, weight)
@@ -65,10 +64,10 @@ class TextSource(Struct):
         start, end = find_host(link)
         if end:
             words.cue(digest(link.address(start), end - start), self.host_weight)
-            read_stems(stems, link, start, len(link))
-            for index in range(min(len(stems), LINK_STEMS)):
-                words.cue(stems[index], self.link_weight)
-                names.cue(stems[index], IN_LINK)
+            read_stems(stems, link, start, len(link), False)
+            for stem in stems:
+                words.cue(stem, self.link_weight)
+                names.cue(stem, IN_LINK)
 
     def _cue_phrase(self) -> None:
         """Cue all of `stems` as one name. A phrase of one stem has that stem's hash."""
