@@ -13,7 +13,8 @@ from tagstream.models.parts.mix import Mix, mix
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tally import Tally
 
-FEWEST_PARTNERS = 8  # read in full, however weak the cue
+FEWEST_PARTNERS = 4  # the allowance of the weakest cue
+SHORT = 64  # a list of up to this many tags costs little more to read than to sample
 
 
 class Activation(Signal):
@@ -64,7 +65,7 @@ class Activation(Signal):
         self.associated, self.unit = 0.0, self.base.total(query)
         slot = 0
         while slot < len(cues.rows) and self.unit > 0:
-            cue, stride = cues.rows[slot], _stride(slot, len(cues.rows), self.reads // 32)
+            cue, stride = cues.rows[slot], _stride(slot, len(cues.rows), self.reads // 64)
             self.associated += stride * self._spread(cue.key, cue.count / cues.total, query)
             slot += stride
 
@@ -73,7 +74,7 @@ class Activation(Signal):
         own, partners = self.tags(query), self.cooccurrence.partners(cue)
         allowance = max(int(attention * self.reads), FEWEST_PARTNERS)
         total = 0.0
-        if len(own.rows) < min(len(partners.rows), 4 * allowance):
+        if len(own.rows) < min(len(partners.rows), max(4 * allowance, SHORT)):
             for memory in own.rows:
                 total += self._associate(memory.key, cue, partners.get(memory.key).count, attention)
             return total
@@ -99,7 +100,7 @@ def _stride(slot: int, length: int, allowance: int) -> int:
 
     The first 2 · `allowance` stand for themselves. Each doubling beyond costs under `allowance`.
     """
-    return max(min(slot // allowance, length - slot), 1)
+    return 1 if length <= SHORT else max(min(slot // allowance, length - slot), 1)
 
 
 class CuedMix(Kernel):

@@ -1,6 +1,7 @@
 """Factorisation models, trained to rank a post's tags above others (BPR)."""
 
 import math
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -81,10 +82,13 @@ class Factors(Struct):
         return _view(tag.factors, self.offset, self.offset + self.size)
 
 
-@njit(locals={"pointer": types.voidptr}, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
-def _view(factors: Vec[Float32], start: int, stop: int) -> Vector:
+def _array(factors: Vec[Float32], start: int, stop: int) -> Vector:
+    """Some factors at their stored width, so that loops over them are vectorised."""
     pointer = np.uintp(factors.address(start))
     return carray(pointer, stop - start, np.float32)  # type: ignore[no-any-return]
+
+
+_view: Callable[[Vec[Float32], int, int], Vector] = njit(_array, locals={"pointer": types.voidptr})
 
 
 @compiled

@@ -190,16 +190,7 @@ class APR(Recommender):
 class FolkRank(APR):
     """The weight that tags gain in `apr` when the user and the resource are preferred.
 
-    Parameters
-    ----------
-    d
-        The share of the weight that spreads in each round. The rest returns to the preference.
-    rounds
-        How many times it spreads.
-    reads
-        About how many assignments a query follows.
-    seed
-        Chooses those assignments.
+    It has the parameters of `apr`.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """Which tags are given together, over all users."""
 
 from tagstream.models.native import Struct
-from tagstream.models.parts.counts import Counts
+from tagstream.models.parts.counts import Count, Counts
 from tagstream.models.parts.events import TaggedPost
 from tagstream.models.parts.tables import ByTerm
 
@@ -10,9 +10,11 @@ class Cooccurrence(Struct):
     """c(t, j), the number of posts with both tags. A tag is its own partner: c(t, t) = n(t)."""
 
     tags: ByTerm[Counts]
+    totals: ByTerm[Count]  # n(t) once more, side by side, because it is read for every pair
 
     def learn(self, post: TaggedPost) -> None:
         for tag in post.tags:
+            self.totals.at(tag).count += 1
             partners = self.tags.at(tag)
             partners.add(tag)
             for other in post.tags:
@@ -25,7 +27,7 @@ class Cooccurrence(Struct):
 
     def posts(self, tag: int) -> int:
         """n(tag), the number of posts with the tag."""
-        return self.partners(tag).rows.get(0).count
+        return self.totals.get(tag).count
 
     def together(self, tag: int, other: int) -> int:
         return self.partners(tag).get(other).count
