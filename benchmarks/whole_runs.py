@@ -60,7 +60,7 @@ def best(command, repeats=3):
 
 
 def plain_seconds(file):
-    """Plain reads and learns every post. To save minutes, it predicts a sample that is scaled up."""
+    """Plain reads and learns every post. To save minutes, it predicts a sample, scaled up."""
     model, predicting, start = PlainBLLC(), 0.0, time.perf_counter()
     with file.open() as lines:
         for number, line in enumerate(lines):

@@ -17,7 +17,7 @@ from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 
 ENTRY_POINT_GROUP = "tagstream.models"
-DEFAULT_LINE_UP = ("mp_ur", "bll_c", "tim")
+DEFAULT_LINE_UP = ("mp_ur", "bll_c", "tim", "blend")
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _SETTING = re.compile(r"(?:[^,()]|\((?:[^()]|\([^()]*\))*\))+")

@@ -96,7 +96,8 @@ def test_reported_size_is_what_is_held_and_then_freed():
 
 
 def test_cache_is_reused_until_a_method_in_another_file_changes(tmp_path):
-    part = "from tagstream.models.native import Struct\nclass Part(Struct):\n n: int\n def f(s): return "
+    part = "from tagstream.models.native import Struct\n"
+    part += "class Part(Struct):\n n: int\n def f(s): return "
     (tmp_path / "main.py").write_text(
         "import logging; logging.basicConfig(level='INFO')\n"
         "from tagstream.models.native import State, entry\n"
