@@ -1,11 +1,9 @@
 """Factorisation models, trained to rank a post's tags above others (BPR)."""
 
 import math
-from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
-from numba import carray, njit, types
 from numpy.typing import NDArray
 
 from tagstream.models.base import Recommender
@@ -57,10 +55,10 @@ class Factors(Struct):
 
     def of_user(self, user: int) -> Vector:
         """Empty for an unknown user."""
-        return _view(self.users.get(user), 0, len(self.users.get(user)))
+        return self.users.get(user).array(0, len(self.users.get(user)))
 
     def of_resource(self, resource: int) -> Vector:
-        return _view(self.resources.get(resource), 0, len(self.resources.get(resource)))
+        return self.resources.get(resource).array(0, len(self.resources.get(resource)))
 
     def score(self, user: Vector, resource: Vector, tag: Tag) -> float:
         return _dot(user, self._tag_u(tag)) + _dot(resource, self._tag_r(tag)) + tag.bias
@@ -76,19 +74,10 @@ class Factors(Struct):
             wrong.bias -= pull + decay * wrong.bias
 
     def _tag_u(self, tag: Tag) -> Vector:
-        return _view(tag.factors, 0, self.size)
+        return tag.factors.array(0, self.size)
 
     def _tag_r(self, tag: Tag) -> Vector:
-        return _view(tag.factors, self.offset, self.offset + self.size)
-
-
-def _array(factors: Vec[Float32], start: int, stop: int) -> Vector:
-    """Some factors at their stored width, so that loops over them are vectorised."""
-    pointer = np.uintp(factors.address(start))
-    return carray(pointer, stop - start, np.float32)  # type: ignore[no-any-return]
-
-
-_view: Callable[[Vec[Float32], int, int], Vector] = njit(_array, locals={"pointer": types.voidptr})
+        return tag.factors.array(self.offset, self.offset + self.size)
 
 
 @compiled

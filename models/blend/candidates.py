@@ -10,8 +10,7 @@ from tagstream.models.blend.sources.related import RelatedSource
 from tagstream.models.blend.sources.resource import ResourceSource
 from tagstream.models.blend.sources.text import TextSource
 from tagstream.models.blend.sources.user import UserSource
-from tagstream.models.blend.vectors import floats, row
-from tagstream.models.native import Int32, Scratch, Struct, Vec, erase, fastmath
+from tagstream.models.native import Int32, Scratch, Struct, Vec, erase, fastmath, floats
 from tagstream.models.parts.events import Query, TaggedPost
 
 _FINE = 30_000  # the scale at which priors are compared
@@ -96,6 +95,6 @@ class Candidates(Struct):
         scales, common = floats(self.scales), floats(self.common)
         for slot in range(len(example.tags)):
             signals = floats(self.sheet.at(example.tags[slot]))
-            levels = row(example.levels, slot, WIDTH)
+            levels = example.levels.row(slot, WIDTH)
             for index in range(WIDTH):
                 levels[index] = level(scales[index] * (signals[index] + common[index]))

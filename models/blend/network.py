@@ -6,7 +6,7 @@ import numpy as np
 
 from tagstream.models.blend.examples import LEVELS_PER_DOUBLING, Example
 from tagstream.models.blend.signals import PRIOR, WIDTH
-from tagstream.models.blend.vectors import LANES, combine, row
+from tagstream.models.blend.vectors import LANES, combine
 from tagstream.models.native import Float32, Scratch, Struct, Vec, fastmath
 from tagstream.models.parts.chance import Chance
 
@@ -58,13 +58,13 @@ class Network(Struct):
         self.units.pad(count * UNITS)
         self.shares.pad(count)
         self.output.pad(UNITS)
-        output, centre = row(self.output, 0, UNITS), row(self.centre, 0, WIDTH)
+        output, centre = self.output.row(0, UNITS), self.centre.row(0, WIDTH)
         step, zero = np.float32(INPUT_PER_LEVEL), np.float32(0)
         for unit in range(UNITS):
             output[unit] = weights[OUTPUT + unit] + own.get(unit)
         for slot in range(count):
-            levels = row(example.levels, slot, WIDTH)
-            inputs = row(self.inputs, slot, INPUTS)
+            levels = example.levels.row(slot, WIDTH)
+            inputs = self.inputs.row(slot, INPUTS)
             for index in range(WIDTH):
                 inputs[index] = np.float32(levels[index]) * step - centre[index]
             inputs[WIDTH] = 1
@@ -73,7 +73,7 @@ class Network(Struct):
             combine(self.units.address(slot * UNITS), source, 1, weights.address(0), INPUTS)
         highest = -math.inf
         for slot in range(count):
-            units, score = row(self.units, slot, UNITS), zero
+            units, score = self.units.row(slot, UNITS), zero
             linear = (units[0] if units[0] < zero else zero) * output[0]
             for unit in range(len(self.output)):  # a constant would be unrolled, not vectorised
                 score += (units[unit] if units[unit] > zero else zero) * output[unit]
@@ -115,12 +115,12 @@ class Network(Struct):
             hits += example.given >> slot & 1
         self.gradient.truncate(OUTPUT)
         self.gradient.pad(SIZE)
-        output, to_output = row(self.output, 0, UNITS), row(self.gradient, INPUTS, UNITS)
+        output, to_output = self.output.row(0, UNITS), self.gradient.row(INPUTS, UNITS)
         for slot in range(count):
             miss = hits * self.shares[slot] - (example.given >> slot & 1)
             error = np.float32(example.weight * miss)
             # Each unit's value is replaced by the slope of the loss along it.
-            units = row(self.units, slot, UNITS)
+            units = self.units.row(slot, UNITS)
             linear = units[0] if units[0] < 0 else np.float32(0)
             for unit in range(UNITS):
                 slope = error if units[unit] > np.float32(0) else np.float32(0)
@@ -134,8 +134,8 @@ class Network(Struct):
 
     @fastmath
     def _step(self) -> None:
-        weights, average = row(self.weights, 0, SIZE), row(self.average, 0, SIZE)
-        squares, gradient = row(self.squares, 0, SIZE), row(self.gradient, 0, SIZE)
+        weights, average = self.weights.row(0, SIZE), self.average.row(0, SIZE)
+        squares, gradient = self.squares.row(0, SIZE), self.gradient.row(0, SIZE)
         rate, damping = np.float32(self.rate), np.float32(self.damping)
         kept, least = np.float32(1 - self.forgetting), np.float32(1e-12)  # no slow subnormals
         pace = np.float32(min(max(self.averaging, 10 / self.steps), 1.0))

@@ -11,7 +11,9 @@ In compiled code, methods take positional arguments only, and a struct is a refe
 to an item of a `Vec` is valid until that `Vec` next grows.
 """
 
-from tagstream.models.native.compiler import compiled, entry, fastmath
+from tagstream.models.native.compiler import entry
+from tagstream.models.native.functions import compiled, fastmath
+from tagstream.models.native.indexing import floats
 from tagstream.models.native.layout import Byte, Float32, Int32, Ref, Scratch, Struct, UInt64
 from tagstream.models.native.memory import erase, nanoseconds
 from tagstream.models.native.state import State
@@ -31,5 +33,6 @@ __all__ = [
     "entry",
     "erase",
     "fastmath",
+    "floats",
     "nanoseconds",
 ]

@@ -1,4 +1,4 @@
-"""Compiling functions, and caching them on disk under a key that follows their source."""
+"""The ways in from Python, cached on disk under a key that follows their source."""
 
 import hashlib
 import logging
@@ -8,39 +8,16 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import config, njit
 from numba.core import event
-from numba.extending import register_jitable
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from tagstream.models.native.functions import options_of
+
 _IMPORT = re.compile(rb"^from (tagstream\.[\w.]+) import", re.MULTILINE)
-_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 logger = logging.getLogger(__name__)
-
-
-def fastmath(function: _Function) -> _Function:
-    """Let the compiler reorder this function's arithmetic, so that its sums are vectorised."""
-    vars(function)["fastmath"] = {"reassoc", "contract", "nsz", "arcp"}
-    return function
-
-
-def compiled(function: _Function) -> _Function:
-    """Make a plain function callable from compiled code. Methods of a `Struct` need no mark."""
-    register_jitable(no_cfunc_wrapper=True, **_options(function))(function)
-    return function
-
-
-@cache
-def dispatcher(method: Callable[..., Any]) -> Any:
-    """What compiles a method for each combination of types that calls it."""
-    return njit(**_INNER, **_options(method))(method)
-
-
-def _options(function: Callable[..., Any]) -> dict[str, Any]:
-    return {"error_model": "numpy", "fastmath": vars(function).get("fastmath", False)}
 
 
 class entry:
@@ -73,7 +50,7 @@ class entry:
         copy = FunctionType(function.__code__, function.__globals__)
         copy.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
         copy.__dict__["is_entry"] = True
-        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_options(function))(copy)
+        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options_of(function))(copy)
 
 
 def _files_behind(modules: Iterable[str]) -> set[Path]:

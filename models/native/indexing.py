@@ -1,4 +1,4 @@
-"""Teaches Numba `len(vec)`, `vec[i]` and `for item in vec`."""
+"""Teaches Numba `len(vec)`, `vec[i]`, `for item in vec`, and views as arrays."""
 
 import operator
 from typing import Any
@@ -145,15 +145,32 @@ def array_view(_: Any, vec: Any, start: Any, stop: Any) -> Any:
     kind = types.Array(vec.item, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        block, size = block_of(builder, values[0]), INT64(dtype_of(vec.item).itemsize)
+        block = block_of(builder, values[0])
         if context.enable_boundscheck:
             limit = builder.add(header(builder, block, LENGTH), INT64(1))
             for index in values[1:]:
                 cgutils.do_boundscheck(context, builder, index, limit)
-        array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(item_pointer(builder, vec, block, values[1]), array.data.type)
-        shape = [builder.sub(values[2], values[1])]
-        context.populate_array(array, data, shape, [size], size, meminfo=None)
-        return array._getvalue()
+        first = item_pointer(builder, vec, block, values[1])
+        return _array(context, builder, kind, first, builder.sub(values[2], values[1]))
 
     return kind(vec, types.int64, types.int64), emit
+
+
+@intrinsic
+def floats(_: Any, struct: Any) -> Any:
+    """A struct that holds only 32-bit floats, as a NumPy array."""
+    kind = types.Array(types.float32, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _array(context, builder, kind, values[0], INT64(struct.dtype.itemsize // 4))
+
+    return kind(struct), emit
+
+
+def _array(context: Any, builder: Any, kind: Any, pointer: Any, length: Any) -> Any:
+    array, size = context.make_array(kind)(context, builder), INT64(kind.dtype.bitwidth // 8)
+    data = builder.bitcast(pointer, array.data.type)
+    context.populate_array(
+        array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+    )
+    return array._getvalue()

@@ -1,16 +1,15 @@
 """Teaches Numba a struct's fields, properties and methods."""
 
 import inspect
-from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, imputils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 
-from tagstream.models.native.compiler import dispatcher
+from tagstream.models.native.functions import emit_call, template_of, version_of
 from tagstream.models.native.layout import StructType, VecType, widened
 
 POINTER = cgutils.voidptr_t
@@ -55,52 +54,17 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
             return widened(kind.fields[name].type)
         member = getattr(kind.cls, name, None)
         if isinstance(member, property):
-            return _compile(member.fget, (kind,)).signature.return_type
+            return version_of(member.fget, (kind,)).signature.return_type
         if inspect.isfunction(member):
-            return types.BoundFunction(_method_template(kind, member), kind)
+            return types.BoundFunction(template_of(member, kind), kind)
         return None
-
-
-@cache
-def _method_template(kind: StructType, method: Any) -> type:
-    class Method(AbstractTemplate):  # type: ignore[misc]
-        key = _method_key(method)
-
-        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-            if keywords:
-                raise TypeError(f"{method.__qualname__} takes positional arguments only")
-            signature = _compile(method, (kind, *arguments)).signature
-            return signature.replace(pysig=inspect.signature(method)).as_method()
-
-    return Method
-
-
-@cache
-def _method_key(method: Any) -> Any:
-    key = (StructType, method)
-
-    @imputils.lower_builtin(key, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
-    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(context, builder, _compile(method, signature.args), values)
-
-    return key
-
-
-def _compile(method: Any, arguments: tuple[Any, ...]) -> Any:
-    plain = tuple(map(types.unliteral, arguments))
-    dispatcher(method).compile(plain)
-    return dispatcher(method).overloads[plain]
-
-
-def _call(context: Any, builder: Any, function: Any, values: Any) -> Any:
-    context.add_linking_libs([function.library])
-    return context.call_internal(builder, function.fndesc, function.signature, values)
 
 
 @imputils.lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _get(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -> Any:
     if name not in kind.fields:
-        return _call(context, builder, _compile(getattr(kind.cls, name).fget, (kind,)), [struct])
+        getter = version_of(getattr(kind.cls, name).fget, (kind,))
+        return emit_call(context, builder, getter, [struct])
     pointer = field_pointer(builder, kind, struct, name)
     if kind.fields[name].is_ref:
         return builder.load(builder.bitcast(pointer, POINTER.as_pointer()))

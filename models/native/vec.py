@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.models.native.compiler import compiled
+from tagstream.models.native.functions import compiled
 from tagstream.models.native.indexing import (
     array_view,
     blank_item,
@@ -124,6 +124,10 @@ class Vec(Struct, Generic[Item]):
     def array(self, start: int, stop: int) -> NDArray[Any]:
         """A NumPy view of some numbers, at their stored width, for loops that should vectorise."""
         return array_view(self, start, stop)  # type: ignore[no-any-return]
+
+    def row(self, index: int, width: int) -> NDArray[Any]:
+        """Such a view of one row, if the numbers are rows of `width`."""
+        return array_view(self, index * width, index * width + width)  # type: ignore[no-any-return]
 
 
 @compiled

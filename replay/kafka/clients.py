@@ -45,7 +45,7 @@ _PLAINLY = {
 
 # At DEBUG, these log settings and raw requests, passwords included.
 for _logger in ("kafka.admin.client", "kafka.net", "kafka.protocol"):
-    logging.getLogger(_logger).setLevel(logging.INFO)
+    logging.getLogger(_logger).setLevel(logging.WARNING)
 
 
 def admin(cluster: Cluster) -> KafkaAdminClient:

@@ -27,7 +27,7 @@ def trials(
 
     Compiled models release the GIL and get threads. Those in Python get processes.
     """
-    from joblib import Parallel, delayed  # type: ignore[import-untyped]
+    from joblib import Parallel, delayed
 
     with tempfile.TemporaryDirectory(prefix="tagstream-") as folder:
         posts = Shared(source, Path(folder, "posts.arrows"))

@@ -55,6 +55,7 @@ class Watcher(stream.Observer):
     evaluation, scored, starts = None, 0, 0
 
     def start(self, evaluation):
+        self.reads = evaluation.source.position()["partitions"]
         self.evaluation = evaluation
         self.starts += 1
 
@@ -136,8 +137,7 @@ def test_workers_join_and_leave_and_score_no_post_twice(cluster, topic, line_up,
         wait_for(lambda: sorted(sorted(w.owned) for w in watchers) == [[0, 1], [2, 3]])
         shown = [s for w in watchers for s in w.evaluation.partition_scores.values()]
         assert sum(next(iter(scores.values())).scored for scores in shown) == 500
-        partitions = watchers[1].evaluation.source.position()["partitions"]
-        assert partitions == (None if reads_all else sorted(watchers[1].owned))
+        assert watchers[1].reads == (None if reads_all else sorted(watchers[1].owned))
         watchers[0].evaluation.stop()
         with pytest.raises(stream.Interrupted) as stop:
             first.result(60)
