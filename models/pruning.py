@@ -23,7 +23,7 @@ from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map
 Mask = NDArray[np.bool_]
 Values = NDArray[Any]
 
-TABLES = {"user": ByUser, "resource": ByResource}
+TABLES = (ByUser.ids_of, ByResource.ids_of)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _reindex(kind: StructType, maps: Values) -> None:
 
 
 def _indexed_by(kind: StructType) -> str | None:
-    return next((what for what, table in TABLES.items() if issubclass(kind.cls, table)), None)
+    return getattr(kind.cls, "ids_of", None)
 
 
 @cache

@@ -53,7 +53,7 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
         if name in kind.fields:
             return widened(kind.fields[name].type)
         member = getattr(kind.cls, name, None)
-        if isinstance(member, property):
+        if isinstance(member, property) and member.fget:
             return version_of(member.fget, (kind,)).signature.return_type
         if inspect.isfunction(member):
             return types.BoundFunction(template_of(member, kind), kind)

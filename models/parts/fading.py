@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from tagstream.models.native import Float32, Int32, Struct, Vec, compiled
 from tagstream.models.parts.events import Query
 from tagstream.models.parts.kernel import Signal
+from tagstream.models.parts.prefetch import prefetch_blocks
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import Keyed, Map
 
@@ -60,12 +61,16 @@ class Profile(Map[Row]):
         """
         rows = self.rows
         if len(rows) <= ranking.limit:
+            for row in rows:
+                prefetch_blocks(row)
             for slot in range(len(rows)):
                 judge.consider(rows[slot], slot, query, ranking)
             return
         if query.time < self.searched_at:
             self.reopen()
         self.searched_at = query.time
+        for leader in self.leaders:
+            prefetch_blocks(rows[leader.slot])
         for leader in self.leaders:
             ceiling = judge.consider(rows[leader.slot], leader.slot, query, ranking)
             leader.ceiling = _rounded_up(ceiling)

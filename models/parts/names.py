@@ -4,6 +4,7 @@ import numpy as np
 
 from tagstream.models.native import Byte, Struct, Vec, compiled
 from tagstream.models.native.memory import move_bytes, peek
+from tagstream.models.parts.prefetch import prefetch
 
 UNKNOWN = -1
 _LOW = 0xFFFFFFFF
@@ -38,6 +39,10 @@ class Names(Struct):
             self.ends.append(start + length)
             self.index[cell] = hashed & ~_LOW | len(self.ends)
         return (self.index[cell] & _LOW) - 1
+
+    def expect(self, address: int, length: int) -> None:
+        """Say that a text will soon be looked for."""
+        prefetch(self.index.address(digest(address, length) >> 32 & len(self.index) - 1))
 
     def start(self, name: int) -> int:
         return self.ends.get(name - 1)

@@ -25,11 +25,11 @@ class Table(Struct, Generic[Row]):
 
 
 class ByUser(Table[Row]):
-    pass
+    ids_of = "user"
 
 
 class ByResource(Table[Row]):
-    pass
+    ids_of = "resource"
 
 
 class ByTerm(Table[Row]):

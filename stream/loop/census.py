@@ -71,6 +71,7 @@ def _take(
     cursor, learned = queue.first_due, 0
     for row in range(len(user)):
         entry = queue.entries[queue.first_new + row]
+        queue.prefetch(queue.first_new + row, census)
         learned = census.count(queue, cursor, entry.due, learned_history, learned)
         cursor = entry.due
         tagger = census.users.at(entry.user)

@@ -57,6 +57,7 @@ def _admit(
     names = queue.names
     queue.begin()
     for row in range(len(times)):
+        names.resources.expect(*_span(resources, min(row + 8, len(times) - 1)))
         user, resource = _intern(names.users, users, row), _intern(names.resources, resources, row)
         queue.schedule(user, resource, times[row], int(np.int64(roles[row])))
         for position in range(tag_ends[row], tag_ends[row + 1]):

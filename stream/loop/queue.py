@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from tagstream.models.native import Byte, Int32, Ref, Scratch, Struct, Vec
 from tagstream.models.parts.events import Lexicon, Query, TaggedPost, Weighted
+from tagstream.models.parts.prefetch import prefetch_rows
 from tagstream.posts.role import FOREIGN, LATE, LEARN
 
 Item = TypeVar("Item")
@@ -108,6 +109,12 @@ class Queue(Struct):
                     return
                 self.learned_until = entry.learn_time
             self.due += 1
+
+    def prefetch(self, index: int, state: Struct) -> None:
+        """Have the rows of the next posts' users and resources on their way to the processor."""
+        near, far = self.entries.get(index + 2), self.entries.get(index + 6)
+        prefetch_rows(state, "user", near.user, far.user)
+        prefetch_rows(state, "resource", near.resource, far.resource)
 
     def read_query(self, index: int, query: Query, with_text: bool) -> None:
         entry = self.entries[index]
