@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from tagstream.cli import lifetime
 from tagstream.cli.options.durability import Durability
 from tagstream.cli.options.evaluating import Evaluating
 from tagstream.cli.options.experiment import Examining, Selecting, Tabling
@@ -17,30 +18,29 @@ from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.interrupts import Interrupted
 from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile
-from tagstream.stream.result import Result
+from tagstream.stream.result import Interrupted, Result
 
 if TYPE_CHECKING:
     from tagstream.stream.checkpoint import Checkpoints, Identity
-
-INTERRUPTED = 130  # as shells report Ctrl-C
 
 Show = Callable[[Result], None]
 
 
 def conduct(evaluation: Evaluation, source: Source, show: Show) -> None:
+    lifetime.keep(evaluation)
     see_through(lambda: evaluation.run(source), show, lambda: source.total is None)
 
 
 def see_through(run: Callable[[], Result], show: Show, is_endless: Callable[[], bool]) -> None:
     """Run and show the result, also after Ctrl-C, which is how an endless stream ends."""
+    lifetime.started()
     try:
         show(run())
     except Interrupted as stop:
         show(stop.result)
-        raise click.exceptions.Exit(0 if is_endless() else INTERRUPTED) from None
+        raise click.exceptions.Exit(0 if is_endless() else lifetime.INTERRUPTED) from None
 
 
 def show_combined(result: Result, metrics: Sequence[str], tabling: Tabling) -> None:

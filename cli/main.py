@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from tagstream.cli import lifetime
 from tagstream.posts.errors import TagstreamError
 
 # The summaries stand here so that `--help` imports no command.
@@ -66,6 +67,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Nothing here multiplies large matrices, and idle BLAS threads spin at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    lifetime.starting()
     try:
         program()
     except TagstreamError as error:
@@ -75,3 +77,5 @@ def main() -> None:
         place = f"{error.filename}: " if error.filename else ""
         click.echo(f"Error: {place}{error.strerror or error}", err=True)
         sys.exit(1)
+    finally:
+        lifetime.ending()

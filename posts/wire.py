@@ -23,6 +23,9 @@ from tagstream.posts.post import (
     normalize_tag,
 )
 
+SUGGESTED = ',"suggested":'
+"""Precedes what a live system suggested, if the posts come with that."""
+
 _FEW = 128  # below this many posts, setting up column operations costs more than they save
 
 _PLAIN_POSTS = pyarrow.json.ParseOptions(
@@ -31,26 +34,31 @@ _PLAIN_POSTS = pyarrow.json.ParseOptions(
 )
 
 
-def encode(batch: Batch) -> list[bytes]:
-    """A line for each post, without its line break."""
-    columns = batch.columns
-    if len(batch) < _FEW or len(columns.column("topics").values):
-        return [orjson.dumps(post.to_record()) for post in batch]
-    tags, text = columns.column("tags"), columns.column("text")
-    offsets = np.asarray(tags.offsets)
-    escaped_tags = pa.ListArray.from_arrays(offsets - offsets[0], _escaped(tags.flatten()))
-    has_text = pc.not_equal(text, "")
-    lines = pc.binary_join_element_wise(
-        *('{"user":"', _escaped(columns.column("user"))),
-        *('","resource":"', _escaped(columns.column("resource"))),
-        *('","time":', _spelled_times(batch)),
-        *(',"tags":["', pc.binary_join(escaped_tags, '","')),
-        *(pc.if_else(has_text, '"],"text":"', '"]'), _escaped(text)),
-        pc.if_else(has_text, '"}', "}"),
-        "",
-    )
+def encode(batch: Batch, *members: str | pa.Array) -> list[bytes]:
+    """A line for each post, without its line break.
+
+    `members` join to JSON text that is added to each object, such as `,"more":` and a column.
+    """
+    if "suggested" in batch.columns.schema.names:
+        members = (SUGGESTED, json_lists(batch.columns.column("suggested")), *members)
+    if len(batch) >= _FEW and not len(batch.columns.column("topics").values):
+        pieces = _pieces(batch)
+    else:
+        plain = [orjson.dumps(post.to_record()) for post in batch]
+        if not members:
+            return plain
+        pieces = [pa.array([line[:-1] for line in plain], pa.string())]
+    lines = pc.binary_join_element_wise(*pieces, *members, "}", "")
     encoded: list[bytes] = lines.view(pa.binary()).to_numpy(zero_copy_only=False).tolist()
     return encoded
+
+
+def json_lists(lists: pa.Array) -> pa.Array:
+    """Each list of texts as JSON."""
+    offsets = np.asarray(lists.offsets)
+    escaped = pa.ListArray.from_arrays(offsets - offsets[0], _escaped(lists.flatten()))
+    quote = pc.if_else(np.diff(offsets) > 0, '"', "")
+    return pc.binary_join_element_wise("[", quote, pc.binary_join(escaped, '","'), quote, "]", "")
 
 
 def decode(lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
@@ -69,6 +77,17 @@ def decode(lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
         except InputError as error:
             causes[position] = str(error)
     return Batch.of(posts), causes
+
+
+def _pieces(batch: Batch) -> list[str | pa.Array]:
+    """Columns that join to each post's object, but for its closing brace."""
+    user, resource, tags, text = map(batch.columns.column, ("user", "resource", "tags", "text"))
+    has_text = pc.not_equal(text, "")
+    return [
+        *('{"user":"', _escaped(user), '","resource":"', _escaped(resource)),
+        *('","time":', _spelled_times(batch), ',"tags":', json_lists(tags)),
+        *(pc.if_else(has_text, ',"text":"', ""), _escaped(text), pc.if_else(has_text, '"', "")),
+    ]
 
 
 def _escaped(texts: pa.Array) -> pa.Array:

@@ -1,18 +1,9 @@
-"""Ctrl-C and SIGTERM stop an evaluation between rounds, when every model is at the same post."""
+"""Ctrl-C and SIGTERM as requests to stop, so that work ends at a clean point."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from tagstream.stream.result import Result
-
-
-class Interrupted(KeyboardInterrupt):
-    """A `KeyboardInterrupt` that carries the results so far."""
-
-    def __init__(self, result: Result) -> None:
-        self.result = result
 
 
 @contextmanager

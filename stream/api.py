@@ -64,7 +64,7 @@ def recommendations(posts: Posts, model: Model, **options: Any) -> list[list[str
     class Collector(Observer):
         def observe(self, step: Step) -> None:
             for play in step.plays.values():
-                lists.extend(play.recommended(slice(None)))
+                lists.extend(play.recommended(slice(None)).to_pylist())
 
     evaluate(posts, [model], observers=[Collector()], **options)
     return lists

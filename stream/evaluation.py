@@ -14,12 +14,12 @@ from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
 from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
 from tagstream.posts.source import Source
 from tagstream.replay.kafka import ipc
-from tagstream.stream import interrupts
+from tagstream.replay.signals import deferred
 from tagstream.stream.history import History
 from tagstream.stream.loop.line_up import LineUp
 from tagstream.stream.loop.play import Play, Saved
 from tagstream.stream.observer import Observer, Step
-from tagstream.stream.result import Result, figures_of
+from tagstream.stream.result import Interrupted, Result, figures_of
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.scoring.scoreboard import Scoreboard
 from tagstream.stream.settings import Settings
@@ -68,7 +68,7 @@ class Evaluation:
         self.source = source
         with ExitStack() as cleanup:
             cleanup.callback(self.line_up.close)
-            with interrupts.deferred(self.stop):
+            with deferred(self.stop):
                 for observer in self.observers:
                     cleanup.callback(observer.close)
                     observer.start(self)
@@ -82,7 +82,7 @@ class Evaluation:
             # The figures are final. This leaves the models ready to be asked about what is next.
             self.line_up.play(EMPTY, until=math.inf)
         if self.stopping:
-            raise interrupts.Interrupted(result)
+            raise Interrupted(result)
         return result
 
     def stop(self) -> None:

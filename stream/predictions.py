@@ -4,12 +4,14 @@ import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tagstream.posts import wire
@@ -22,16 +24,12 @@ _CHECKED_BYTES = 65_536  # at the end of the file, to tell it from another
 
 def prediction_lines(step: Step) -> list[bytes]:
     """The post in the wire format, plus `recommended`, and `late` if it was."""
-    names = list(step.plays)
-    lists = zip(*(play.recommended(slice(None)) for play in step.plays.values()), strict=True)
-    return [
-        b'%b,"recommended":%b%b}'
-        % (post[:-1], orjson.dumps(dict(zip(names, tags, strict=True))), b',"late":true' * late)
-        for post, tags, scored, late in zip(
-            wire.encode(step.batch), lists, step.scored.tolist(), step.late.tolist(), strict=True
-        )
-        if scored or late
-    ]
+    members: list[Any] = []
+    for name, play in step.plays.items():
+        members += ["," if members else ',"recommended":{', orjson.dumps(name).decode(), ":"]
+        members.append(wire.json_lists(play.recommended(slice(None))))
+    lines = wire.encode(step.batch, *members, pc.if_else(step.late, '},"late":true', "}"))
+    return list(compress(lines, (step.scored | step.late).tolist()))
 
 
 class PredictionsFile(Observer):

@@ -43,3 +43,10 @@ def figures_of(board: Scoreboard) -> dict[str, Any]:
 
     figures = summary(board.total) | {"seconds": board.seconds, "rolling": summary(board.rolling)}
     return figures | {"late": summary(board.late)} if board.late.scored else figures
+
+
+class Interrupted(KeyboardInterrupt):
+    """A `KeyboardInterrupt` that carries the results so far."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result

@@ -64,6 +64,8 @@ def command(
 
     cluster, topic = required(kafka)
     refuse_overwriting(predictions, warm_start)
+    if "logged" in (*evaluating.specs, *examining.against) and fields.suggested_field is None:
+        fields = replace(fields, suggested_field="suggested")
     if sharing.group:
         _refuse_what_cannot_be_shared(examining, watching, predictions)
     others = as_options(

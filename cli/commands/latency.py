@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tagstream.cli import lifetime
 from tagstream.cli.options.evaluating import Evaluating, evaluating_options
 from tagstream.cli.options.group import DURATION, json_option, seed_option
 from tagstream.cli.options.kafka import kafka_options, sending_options
@@ -60,6 +61,7 @@ def command(
         raise InputError("a search sends many replays: leave out --topic, or add --append")
     models, settings = evaluating.models(seed), evaluating.settings
     source = reading.open(file, seed=seed)
+    lifetime.started()
     if rate is not None:
         _conclude(hold(source, models, load, settings, kafka, sending), max_p99, as_json)
         return
@@ -125,7 +127,5 @@ def _show(trial: "Trial | None", verdict: dict[str, Any], as_json: bool) -> None
 
 
 def _exit_if(interrupted: bool) -> None:
-    from tagstream.cli.conduct import INTERRUPTED
-
     if interrupted:
-        raise click.exceptions.Exit(INTERRUPTED)
+        raise click.exceptions.Exit(lifetime.INTERRUPTED)

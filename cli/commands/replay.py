@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tagstream.cli.lifetime import INTERRUPTED
 from tagstream.cli.options.address import ADDRESS
 from tagstream.cli.options.experiment import Selecting, selecting_options
 from tagstream.cli.options.group import DURATION, json_option, seed_option
@@ -14,6 +15,7 @@ from tagstream.cli.options.kafka import kafka_options, required, sending_options
 from tagstream.cli.options.pacing import pacing_options
 from tagstream.cli.options.reading import Reading, reading_options
 from tagstream.cli.printing import notice, print_json
+from tagstream.replay.signals import deferred
 
 if TYPE_CHECKING:
     from tagstream.replay.kafka.settings import Endpoint, Sending
@@ -44,9 +46,7 @@ def command(
     seed: int,
 ) -> None:
     """Send FILE's posts to a Kafka topic in time order, for `tagstream evaluate` or anyone else."""
-    from tagstream.cli.conduct import INTERRUPTED
     from tagstream.replay.kafka.producer import Progress, send
-    from tagstream.stream.interrupts import deferred
 
     cluster, topic = required(kafka)
     protocol = selecting.to_protocol(seed)

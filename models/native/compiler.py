@@ -4,14 +4,15 @@ import hashlib
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from numba import config, njit
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from tagstream.models.native.functions import options_of
 
@@ -45,29 +46,39 @@ class entry:
         function = self._function
         modules = {cls.__module__ for struct in structs for cls in struct.classes()}
         digest = hashlib.sha256(repr((structs, config.BOUNDSCHECK)).encode())
-        for source in sorted(map(_source, _files_behind({function.__module__, *modules}))):
-            digest.update(source)
+        digest.update(b"".join(sorted(_digests_behind({function.__module__, *modules}))))
         copy = FunctionType(function.__code__, function.__globals__)
         copy.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
         copy.__dict__["is_entry"] = True
-        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options_of(function))(copy)
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options_of(function))(copy)
+        dispatcher._cache = _Cache(copy)
+        return dispatcher
 
 
-def _files_behind(modules: Iterable[str]) -> set[Path]:
-    """The files of these modules, and of all that they import from tagstream."""
-    waiting = [name for name in modules if name not in sys.stdlib_module_names]
-    files: set[Path] = set()
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache, without first importing the whole compiler: a third of a run's start-up."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def _digests_behind(modules: Set[str]) -> list[bytes]:
+    """Of the source of these modules, and of all that they import from tagstream."""
+    waiting, digests = list(modules - sys.stdlib_module_names), {}
     while waiting:
-        name = getattr(sys.modules.get(waiting.pop()), "__file__", None)
-        if name and (path := Path(name)) not in files and path.is_file():
-            files.add(path)
-            waiting += [module.decode() for module in _IMPORT.findall(_source(path))]
-    return files
+        file = getattr(sys.modules.get(waiting.pop()), "__file__", None)
+        if file and file not in digests:
+            digests[file], imported = _examine(file)
+            waiting += imported
+    return list(digests.values())
 
 
 @cache
-def _source(path: Path) -> bytes:
-    return path.read_bytes()
+def _examine(file: str) -> tuple[bytes, list[str]]:
+    source = Path(file).read_bytes() if Path(file).is_file() else b""
+    return hashlib.sha256(source).digest(), list(map(bytes.decode, _IMPORT.findall(source)))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -11,11 +11,15 @@ import pyarrow.compute as pc
 
 from tagstream.posts.batch import EXTRAS, SCHEMA, Batch
 from tagstream.posts.source import SYNTHETIC_USER, Source
+from tagstream.replay.files import ordering
 from tagstream.replay.files.spool import Spool, widen
 
 
 class Dataset(Source):
-    """Posts in stream order, to go through any number of times. Large ones wait on disk."""
+    """Posts in stream order, to go through any number of times. Large ones wait on disk.
+
+    They wait in time order. Ties are broken on the way out, which saves writing them once more.
+    """
 
     total: int
 
@@ -52,7 +56,7 @@ class Dataset(Source):
 
     def batches(self) -> Iterator[Batch]:
         start = 0
-        for columns in self._posts:
+        for columns in ordering.in_stream_order(self._posts):
             if "resource" not in columns.schema.names:
                 columns = columns.append_column("resource", _own_resources(start, len(columns)))
             start += len(columns)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.batch import BATCH_SIZE
 from tagstream.replay.files.arrays import Integers, Mask, changes, parallel, ranks
 from tagstream.replay.files.database import database
 from tagstream.replay.files.spool import Spool
@@ -48,6 +49,13 @@ def _sorted_in_memory(blocks: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         return chunk.take(np.argsort(np.asarray(chunk["time"])))
 
     return parallel(take, range(0, len(order), CHUNK))
+
+
+def in_stream_order(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Posts in time order, as batches in which ties are in order too."""
+    for posts in parallel(break_ties, whole_ties(chunks)):
+        for start in range(0, len(posts), BATCH_SIZE):
+            yield posts[start : start + BATCH_SIZE]
 
 
 def whole_ties(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

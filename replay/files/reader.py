@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tagstream.posts.batch import BATCH_SIZE
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_TAGS, Post
 from tagstream.posts.source import Source
 from tagstream.replay.fields.times import format_time
 from tagstream.replay.files import filters, formats, ordering
-from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.cleaning import Cleaner
 from tagstream.replay.files.cleaning.tags import too_many
 from tagstream.replay.files.dataset import Dataset
@@ -77,7 +75,7 @@ def _load(
         rows = Spool(_usable(cleaner, losses))
         pa.default_memory_pool().release_unused()
         had_rows = rows.rows > 0
-        posts = _in_stream_order(rows, cleaner.tags.one_a_row, options, losses)
+        posts = _in_time_order(rows, cleaner.tags.one_a_row, options, losses)
     pa.default_memory_pool().release_unused()
 
     if losses.causes:
@@ -100,18 +98,18 @@ def _usable(cleaner: Cleaner, losses: Losses) -> Iterator[pa.RecordBatch]:
             yield pa.record_batch(rows.columns)
 
 
-def _in_stream_order(rows: Spool, one_a_row: bool, options: ReadOptions, losses: Losses) -> Spool:
+def _in_time_order(rows: Spool, one_a_row: bool, options: ReadOptions, losses: Losses) -> Spool:
     if options.sample_users:
         rows = _then(rows, filters.sample_users(rows, options.sample_users, options.seed))
-    if one_a_row:
-        chunks = _within_limit(merged(rows, options.longest_gap), losses)
-    else:
-        chunks = ordering.whole_ties(ordering.by_time(rows))
-    span = options.span
-    posts = _then(rows, _arranged(filters.between(chunk, *span) for chunk in chunks))
-    if options.core and posts.rows:
-        posts = _then(posts, _arranged(ordering.whole_ties(filters.core(posts, options.core))))
-    return posts
+    since, until = options.span
+    if one_a_row or not (rows.in_time_order and since <= rows.first_time <= rows.last_time < until):
+        chunks = ordering.by_time(rows)
+        if one_a_row:
+            chunks = _within_limit(merged(rows, options.longest_gap), losses)
+        rows = _then(rows, (filters.between(chunk, since, until) for chunk in chunks))
+    if options.core and rows.rows:
+        rows = _then(rows, filters.core(rows, options.core))
+    return rows
 
 
 def _then(used: Spool, batches: Iterable[pa.RecordBatch]) -> Spool:
@@ -120,12 +118,6 @@ def _then(used: Spool, batches: Iterable[pa.RecordBatch]) -> Spool:
         return Spool(batches)
     finally:
         used.close()
-
-
-def _arranged(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for posts in parallel(ordering.break_ties, chunks):
-        for start in range(0, len(posts), BATCH_SIZE):
-            yield posts[start : start + BATCH_SIZE]
 
 
 def _within_limit(chunks: Iterable[pa.RecordBatch], losses: Losses) -> Iterator[pa.RecordBatch]:

@@ -12,7 +12,7 @@ from tagstream.posts.batch import EXTRAS, SCHEMA
 from tagstream.posts.errors import TagstreamError
 from tagstream.replay.files.arrays import blank
 
-_IN_MEMORY = 1 << 23
+_IN_MEMORY = 1 << 25
 _ORDER = [*SCHEMA.names, *EXTRAS]
 
 
@@ -41,10 +41,11 @@ class Spool:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         schema = self.schema
         for start, size, own_schema in self._parts:
+            data = pa.allocate_buffer(size)
             with self._lock:
                 self._file.seek(start)
-                data = self._file.read(size)
-            yield widen(pa.ipc.read_record_batch(pa.py_buffer(data), own_schema), schema)
+                self._file.readinto(data)
+            yield widen(pa.ipc.read_record_batch(data, own_schema), schema)
 
     def _add(self, batch: pa.RecordBatch) -> None:
         times = np.asarray(batch["time"])

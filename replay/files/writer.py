@@ -12,7 +12,6 @@ from typing import IO, Any
 from urllib.parse import quote
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -71,11 +70,7 @@ def format_for(path: str | Path, format: str | None = None) -> str:
 def _json_lines(source: Source, stream: IO[bytes]) -> int:
     count = 0
     for batch in filter(len, source.batches()):
-        lines = wire.encode(batch)
-        if "suggested" in batch.columns.schema.names:
-            lists = map(orjson.dumps, batch.columns["suggested"].to_pylist())
-            lines = [b'%s,"suggested":%s}' % (a[:-1], b) for a, b in zip(lines, lists, strict=True)]
-        stream.write(b"\n".join([*lines, b""]))
+        stream.write(b"\n".join([*wire.encode(batch), b""]))
         count += len(batch)
     return count
 

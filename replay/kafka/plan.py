@@ -5,12 +5,12 @@ import secrets
 import time
 from dataclasses import dataclass, replace
 
+from tagstream.posts import wire
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
 from tagstream.replay.kafka import headers, marks
 from tagstream.replay.kafka.marks import Mark
 from tagstream.replay.kafka.outbox import Outbox
-from tagstream.replay.kafka.records import to_lines
 from tagstream.replay.kafka.settings import Cluster, Sending
 from tagstream.replay.kafka.topics import Record, Topics
 from tagstream.replay.pacing import Pace, Paced
@@ -110,7 +110,7 @@ def _resumed(
     if same and (stamp := stamps[last]) is not None:
         ours = next(filter(len, _laid_out(source, pace, held[last], mark.now).batches()), None)
         theirs = [tails[last].value.rpartition(b"\n")[2]], stamp["role"]
-        same = ours is not None and (to_lines(ours[:1]), ours.roles[0]) == theirs
+        same = ours is not None and (wire.encode(ours[:1]), ours.roles[0]) == theirs
     if not same:
         raise InputError(
             f"cannot resume: topic {topic} holds a replay of {mark.name} "

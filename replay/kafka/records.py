@@ -16,23 +16,13 @@ from tagstream.replay.kafka import headers
 from tagstream.replay.kafka.outbox import Outgoing
 
 _PACK_BYTES = 500_000  # half of what a broker takes by default
-_SUGGESTED = b',"suggested":'
 _ENTRY_BYTES = np.dtype((np.void, headers.ENTRY.itemsize))
 
 
-def to_lines(batch: Batch) -> list[bytes]:
-    """The wire format, with what a live system suggested if the posts come with that."""
-    lines = wire.encode(batch)
-    if "suggested" not in batch.columns.schema.names:
-        return lines
-    lists = map(orjson.dumps, batch.columns.column("suggested").to_pylist())
-    return [b"%b%b%b}" % (line[:-1], _SUGGESTED, s) for line, s in zip(lines, lists, strict=True)]
-
-
 def from_lines(lines: list[bytes]) -> tuple[Batch, dict[int, str]]:
-    """The reverse of `to_lines`, with the cause for each line that holds no post."""
+    """The reverse of `wire.encode`, with the cause for each line that holds no post."""
     batch, causes = wire.decode(lines)
-    if not causes and _SUGGESTED + b"[" in lines[0]:
+    if not causes and f"{wire.SUGGESTED}[".encode() in lines[0]:
         batch = batch.replace(suggested=[orjson.loads(line)["suggested"] for line in lines])
     return batch, causes
 
@@ -52,7 +42,7 @@ class Encoded:
     def __init__(
         self, batch: Batch, entries: NDArray[Any], partitions: NDArray[np.int64], pack: int
     ) -> None:
-        self._lines = to_lines(batch)
+        self._lines = wire.encode(batch)
         self._users = batch.columns.column("user").view(pa.binary())
         self._keys: list[bytes] = self._users.to_pylist() if pack == 1 else []
         self._sent, self._entries = entries["sent"], entries.view(_ENTRY_BYTES)

@@ -29,7 +29,6 @@ from tagstream.stream.group.ledger import Charter, Ledger
 from tagstream.stream.group.membership import Membership
 from tagstream.stream.group.reporter import Reporter
 from tagstream.stream.group.share import HOME, Share, SharedTopic, scope_of
-from tagstream.stream.interrupts import Interrupted
 from tagstream.stream.kafka.by_time import Decode
 from tagstream.stream.kafka.consumer import Topic
 from tagstream.stream.kafka.place import locate
@@ -37,7 +36,7 @@ from tagstream.stream.kafka.settings import Consuming
 from tagstream.stream.loop.line_up import require_saveable
 from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.observer import Observer
-from tagstream.stream.result import Result
+from tagstream.stream.result import Interrupted, Result
 from tagstream.stream.settings import Settings
 
 _LOOK_SECONDS = 0.2

@@ -11,9 +11,9 @@ from tagstream.posts.source import Source
 from tagstream.replay.kafka.settings import Endpoint, Sending
 from tagstream.replay.pacing import Pace, paced
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.interrupts import Interrupted
 from tagstream.stream.latency.load import Laps, Load
 from tagstream.stream.latency.recorder import Recorder
+from tagstream.stream.result import Interrupted
 from tagstream.stream.settings import Settings
 
 Summary = dict[str, float]

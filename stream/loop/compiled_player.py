@@ -1,6 +1,7 @@
 """The predict-then-learn loop of a built-in model."""
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.models.base import Recommender
@@ -31,9 +32,11 @@ class CompiledPlayer(Player):
         columns = (tags, counts, outcomes, predicting, learning)
         learned = self._play(self.model.state, self.lane.queue, self.cue, *columns)
 
-        def recommended(rows: slice) -> list[list[str]]:
-            lists = zip(tags[rows].tolist(), counts[rows].tolist(), strict=True)
-            return [list(map(text, ids[:count])) for ids, count in lists]
+        def recommended(rows: slice) -> pa.Array:
+            ids = pa.array(tags[rows][np.arange(self.top) < counts[rows, None]]).dictionary_encode()
+            texts = pa.array(list(map(text, ids.dictionary.to_pylist())), pa.string())
+            offsets = np.append(0, counts[rows].cumsum()).astype(np.int32)
+            return pa.ListArray.from_arrays(offsets, texts.take(ids.indices))
 
         return Play(outcomes, predicting, learning[:learned], recommended)
 
@@ -63,6 +66,7 @@ def _play(
         index = queue.first_new + row
         due = queue.entries[index].due if row < len(tags) else queue.due
         start = nanoseconds()
+        queue.prefetch(index, host.kernel)
         for waiting in range(cursor, due):
             if queue.entries[waiting].role & LEARN:
                 queue.read_post(waiting, host.post, host.reads_text)

@@ -5,7 +5,7 @@ import numpy as np
 from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 from tagstream.stream.loop.lane import Plan
-from tagstream.stream.loop.play import Play, Player
+from tagstream.stream.loop.play import Play, Player, from_lists
 from tagstream.stream.scoring.metrics import outcome_of
 from tagstream.stream.scoring.ranked import clean_ranking
 
@@ -26,4 +26,4 @@ class LoggedPlayer(Player):
             recommended = [clean_ranking(s, self.top) for s in columns["suggested"].to_pylist()]
             outcomes = list(map(outcome_of, recommended, columns["tags"].to_pylist()))
         no_time = np.zeros(len(columns), np.int64)
-        return Play(np.array(outcomes, np.int64), no_time, no_time[:0], recommended.__getitem__)
+        return Play(np.array(outcomes, np.int64), no_time, no_time[:0], from_lists(recommended))

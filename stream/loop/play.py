@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.posts.role import SCORE
@@ -25,7 +26,11 @@ class Play:
     outcomes: NDArray[np.int64]
     predict_nanoseconds: NDArray[np.int64]
     learn_nanoseconds: NDArray[np.int64]  # for each post that the round learned
-    recommended: Callable[[slice], list[list[str]]]
+    recommended: Callable[[slice], pa.Array]  # some posts' lists of tags, best first
+
+
+def from_lists(recommended: list[list[str]]) -> Callable[[slice], pa.Array]:
+    return lambda rows: pa.array(recommended[rows], pa.list_(pa.string()))
 
 
 class Player(ABC):

@@ -13,7 +13,7 @@ from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
 from tagstream.posts.role import LEARN
 from tagstream.stream.loop.lane import Plan
-from tagstream.stream.loop.play import Play, Player, Saved
+from tagstream.stream.loop.play import Play, Player, Saved, from_lists
 from tagstream.stream.scoring.metrics import outcome_of
 from tagstream.stream.scoring.ranked import clean_ranking
 
@@ -61,7 +61,7 @@ class PythonPlayer(Player):
             recommended.append(tags)
             self.waiting.append(_at(post, learn_time) if role & LEARN else None)
         learning += self._learn(plan.due - cursor)
-        return Play(outcomes, predicting, np.array(learning, np.int64), recommended.__getitem__)
+        return Play(outcomes, predicting, np.array(learning, np.int64), from_lists(recommended))
 
     def save(self) -> Saved:
         """The model may make a file or a folder of the path, and add an ending to it."""

@@ -46,7 +46,7 @@ def _describe(step: Step, row: int) -> dict[str, Any]:
         "recommended": [
             [
                 {"tag": _short(tag), "hit": tag in post.tags}
-                for tag in play.recommended(only)[0][:TOP]
+                for tag in play.recommended(only)[0].as_py()[:TOP]
             ]
             for play in step.plays.values()
         ],

@@ -94,6 +94,15 @@ def test_other_peoples_fields_are_mapped_and_recommendations_published(cluster, 
     assert [json.loads(line)["recommended"]["bll_c"] for line in lines] == [[], ["a"], ["a"]]
 
 
+def test_logged_reads_the_field_suggested_unasked(cluster, topic):
+    record = {"user": "u", "resource": "r", "time": 1e9, "tags": ["a"], "suggested": ["b", "a"]}
+    with Topics(cluster) as topics:
+        topics.ensure(topic)
+    kcat(cluster, "-P", "-t", topic, stdin=json.dumps(record).encode())
+    options = ["--kafka", cluster.address, "--topic", topic, "--stop-at-end", "-mlogged"]
+    assert invoke("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
+
+
 def test_replay_needs_a_named_cluster_and_topic(file):
     for options in [], ["--kafka", "local", "--topic", "t"], ["--kafka", "127.0.0.1:1"]:
         with pytest.raises(InputError):
