@@ -1,4 +1,7 @@
-"""The Hand-rolled and Bare client baselines. Run as a module, this is their producing process."""
+"""The Hand-rolled and Bare client baselines. Run as a module, this is their producing process.
+
+The Bare client gets the same tuning of the garbage collector, and is spared hashing its keys.
+"""
 
 import gzip
 import json
@@ -12,6 +15,7 @@ import orjson
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.harness import ROOT
+from tagstream.replay.kafka.clients import rare_collections
 
 TUNED = {"batch_size": 262_144, "metrics_enabled": False}
 PLANNED = struct.Struct("<d")
@@ -49,6 +53,7 @@ def hand_rolled(address, topic, file, count):
     return count / seconds
 
 
+@rare_collections()
 def bare_client(address, topic, file, count):
     """Posts a second when only producing, and when only consuming and decoding."""
     posts = load(file, count)
@@ -56,7 +61,7 @@ def bare_client(address, topic, file, count):
     producer.partitions_for(topic)
     start = time.perf_counter()
     for post in posts:
-        producer.send(topic, orjson.dumps(post), post["user"].encode())
+        producer.send(topic, orjson.dumps(post), post["user"].encode(), partition=0)
     producer.flush()
     producing = time.perf_counter() - start
     producer.close()
@@ -71,6 +76,7 @@ def bare_client(address, topic, file, count):
     return count / producing, count / consuming
 
 
+@rare_collections()
 def bare_latencies(address, topic, file, count, rate):
     """Seconds from each post's planned time until a consumer has decoded it."""
     consumer = _consumer(address, topic, max_poll_records=5_000, metrics_enabled=False)
@@ -106,6 +112,7 @@ def _produce_by_default(address, topic, file, count):
     producer.close()
 
 
+@rare_collections()
 def _produce_paced(address, topic, file, count, rate):
     posts = load(file, int(count))
     producer = KafkaProducer(bootstrap_servers=address, linger_ms=0, **TUNED)
@@ -116,7 +123,7 @@ def _produce_paced(address, topic, file, count, rate):
         if (early := planned - time.time()) > 0:
             time.sleep(early)
         stamp = [("planned", PLANNED.pack(planned))]
-        producer.send(topic, orjson.dumps(post), post["user"].encode(), stamp)
+        producer.send(topic, orjson.dumps(post), post["user"].encode(), stamp, partition=0)
     producer.close()
 
 

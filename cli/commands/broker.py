@@ -13,11 +13,11 @@ from tagstream.cli.printing import notice
     "--port", type=click.IntRange(0, 65_535), default=9092, help="On loopback; 0 takes a free one."
 )
 @click.option(
-    "--data",
+    "--storage",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Keep the topics in this folder. Without it they are thrown away at the end.",
+    help="Keep the topics in this folder, which is for them alone. Else they are thrown away.",
 )
-def command(port: int, data: Path | None) -> None:
+def command(port: int, storage: Path | None) -> None:
     """Run a local Apache Kafka, and print its address once it serves.
 
     It needs Java 17 or newer. The jars are those of KAFKA_HOME if that is set; otherwise Maven
@@ -25,7 +25,7 @@ def command(port: int, data: Path | None) -> None:
     """
     from tagstream.replay.kafka.broker import LocalBroker
 
-    with suppress(KeyboardInterrupt), LocalBroker(port, data) as broker:
+    with suppress(KeyboardInterrupt), LocalBroker(port, storage) as broker:
         click.echo(broker.address)
         notice(f"Apache Kafka is serving at {broker.address}. Ctrl-C stops it.")
         broker.wait()

@@ -17,7 +17,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from tagstream.posts.errors import TagstreamError
+from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.replay.kafka.local import install, watchdog
 
 HOST = "127.0.0.1"
@@ -27,6 +27,7 @@ _STOP_SECONDS = 30
 
 # The quick compiler and the serial collector start sooner and leave the cores to the evaluator.
 _JVM = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+_LOCK = ".tagstream.lock"  # it stays, and marks the folder as a broker's
 
 _ONE_NODE = {
     "process.roles": "broker,controller",
@@ -85,6 +86,8 @@ class LocalBroker:
         return self._process.pid if self._process else None
 
     def __enter__(self) -> Self:
+        if self._kept and any(self._kept.glob("*")) and not (self._kept / _LOCK).exists():
+            raise InputError(f"{self._kept} holds other files: give the broker a folder of its own")
         self._java = install.java_command(*_JVM)
         self._ports = _reserve({**dict.fromkeys(self._protocols, 0), "PLAINTEXT": self._port})
         with ExitStack() as stack:
@@ -102,7 +105,7 @@ class LocalBroker:
             self.data = self._kept.resolve() if self._kept else self._folder / "data"
             self.data.mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(FileLock(self.data / ".tagstream.lock", blocking=False))
+                stack.enter_context(FileLock(self.data / _LOCK, blocking=False))
             except Timeout:
                 raise TagstreamError(f"{self.data} is in use by another broker") from None
             stack.callback(lambda: self.stop(kill=self._kept is None))

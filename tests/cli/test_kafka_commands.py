@@ -103,6 +103,13 @@ def test_logged_reads_the_field_suggested_unasked(cluster, topic):
     assert invoke("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
 
 
+def test_broker_leaves_a_folder_of_other_files_alone(tmp_path):
+    (tmp_path / "tags.csv").touch()
+    result = CliRunner().invoke(program, ["broker", "--port=0", f"--storage={tmp_path}"])
+    assert "holds other files" in str(result.exception)
+    assert [path.name for path in tmp_path.iterdir()] == ["tags.csv"]
+
+
 def test_replay_needs_a_named_cluster_and_topic(file):
     for options in [], ["--kafka", "local", "--topic", "t"], ["--kafka", "127.0.0.1:1"]:
         with pytest.raises(InputError):
@@ -111,7 +118,7 @@ def test_replay_needs_a_named_cluster_and_topic(file):
 
 @pytest.mark.usefixtures("broker")  # skips where there can be none
 def test_the_broker_command_serves_until_sigterm_and_keeps_its_data(tmp_path):
-    with start("broker", "--port", 0, "--data", tmp_path) as command:
+    with start("broker", "--port", 0, "--storage", tmp_path) as command:
         try:
             with Topics(Cluster(command.stdout.readline().strip())) as topics:
                 topics.ensure("kept")
