@@ -37,9 +37,9 @@ def measure() -> Iterator[Figure]:
     yield Figure(what, late / early, at_most=3, detail=both(late, early))
 
 
-def read_datasets():
+def read_datasets(*more):
     folder = lobsters().parent.parent
-    whole = {name: list(replay.read(folder / name)) for name in TARGETS}
+    whole = {name: list(replay.read(folder / name)) for name in (*TARGETS, *more)}
     return {name: posts[: scaled(len(posts))] for name, posts in whole.items()}
 
 
@@ -62,9 +62,11 @@ def both(first, second):
 
 
 def print_worth() -> None:
-    datasets = read_datasets().values()
+    datasets = read_datasets("ml-latest-small", "stackexchange-beer").values()
     full = [score(posts, Blend())["f1@5"] for posts in datasets]
-    print("| Left out | Lobsters | Last.fm | MovieLens |\n|---|---|---|---|")
+    print(
+        "| Left out | Lobsters | Last.fm | MovieLens | ML small | Beer |\n|---" + "|---:" * 5 + "|"
+    )
     print("| nothing |", " | ".join(f"{f1:.4f}" for f1 in full), "|")
     for group in (*GROUPS, "following+preceding+own_following"):
         found = [score(posts, Blend(without=group))["f1@5"] for posts in datasets]

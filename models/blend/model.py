@@ -23,7 +23,7 @@ CANDIDATES = 40
 PRIOR = {
     "user.activation": 1.0,
     "resource.share": 1.0,
-    "popularity.share": 0.5,
+    "popularity.share": 0.2,
     "words.mean": 0.7,
     "words.chance": 0.3,
     "following.mean": 0.3,
@@ -91,7 +91,7 @@ class Blend(Recommender):
                 names=Associations(smoothing=0.5, most_links=4),
             ),
         )
-        network = Network(rate=0.07, damping=2, forgetting=0.001, averaging=0.003, own_rate=0.05)
+        network = Network(rate=0.07, damping=2, forgetting=0.0003, averaging=0.003, own_rate=0.05)
         chance = Chance(counter=self.seed)
         return Ranker(
             candidates=candidates, network=network, chance=chance, replays=0.5, most_replays=2

@@ -160,5 +160,8 @@ def test_it_beats_the_papers_models_on_small_datasets(data, expected, file):
         assert found[metric] > max(other[metric] for other in expected[file]["online"].values())
 
 
-def test_it_reaches_its_target_on_lobsters(data):
-    assert stream.evaluate(data / "lobsters/posts.jsonl.gz", Blend())["blend"]["f1@5"] >= 0.385
+@pytest.mark.parametrize(
+    ("file", "target"), [("lobsters/posts.jsonl.gz", 0.385), ("hetrec-lastfm-2k", 0.274)]
+)
+def test_it_reaches_its_target(data, file, target):
+    assert stream.evaluate(data / file, Blend())["blend"]["f1@5"] >= target
