@@ -162,7 +162,7 @@ class Factorisation(Kernel):
                 other = known[self.chance.below(len(known))].key
                 wrong = factors.tags.get(other)
                 margin = score - factors.score(of_user, of_resource, wrong)
-                if margin < CLEAR_MARGIN and not _holds(tags, other):
+                if margin < CLEAR_MARGIN and not tags.holds(other):
                     factors.step(of_user, of_resource, right, wrong, margin)
                     score = factors.score(of_user, of_resource, right)
 
@@ -182,14 +182,6 @@ class Factorisation(Kernel):
     def _nominate(self, tags: Counts) -> None:
         for slot in range(min(len(tags.rows), self.candidates)):
             self.shortlist.at(tags.rows[slot].key)
-
-
-@compiled
-def _holds(tags: Vec[Int32], tag: int) -> bool:
-    found = False
-    for held in tags:
-        found |= held == tag
-    return found
 
 
 class PITF(Recommender):

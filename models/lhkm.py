@@ -65,8 +65,7 @@ class Content(Kernel):
             choice = self.tickets[self.redeemed]
             self.redeemed += 1
             source.tries += choice != UNKNOWN
-            for tag in post.tags:
-                source.hits += tag == choice
+            source.hits += post.tags.holds(choice)
         if 2 * self.redeemed >= len(self.tickets):
             self.tickets.drop_first(self.redeemed)
             self.redeemed = 0

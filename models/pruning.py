@@ -70,7 +70,7 @@ class Pruning:
             return
         elif isinstance(kind, VecType):
             self._prune_lists(kind, values, None)
-        elif what := _indexed_by(kind):
+        elif what := indexed_by(kind):
             self._prune_lists(kind.fields["rows"].type, values["rows"], what)
         else:
             for name, field in kind.fields.items():
@@ -121,7 +121,7 @@ def _reindex(kind: StructType, maps: Values) -> None:
     maps["index"]["block"] = indexes
 
 
-def _indexed_by(kind: StructType) -> str | None:
+def indexed_by(kind: StructType) -> str | None:
     return getattr(kind.cls, "ids_of", None)
 
 
@@ -132,7 +132,7 @@ def _mentions_ids(kind: Any) -> bool:
     if not isinstance(kind, StructType):
         return False
     saved = [field for field in kind.fields.values() if field.is_saved]
-    return bool(_indexed_by(kind)) or any(f.id_of or _mentions_ids(f.type) for f in saved)
+    return bool(indexed_by(kind)) or any(f.id_of or _mentions_ids(f.type) for f in saved)
 
 
 def _own_ids(kind: Any, values: Values, id_of: str | None) -> list[tuple[Values, str]]:

@@ -140,7 +140,7 @@ class TemporalInterests(Kernel):
             person.session += 1
             person.session_slots.clear()
         for tag in post.tags:
-            continues, gap = previous.has(tag), post.time - previous.time
+            continues, gap = previous.tags.holds(tag), post.time - previous.time
             self.runs.note(continues, gap)
             if post.mine:
                 person.runs.note(continues, gap)

@@ -6,12 +6,17 @@ the kernels listed here are trimmed. Totals stay, so the remaining tags keep the
 
 from typing import Any
 
+from tagstream.models.blend.candidates import Candidates
+from tagstream.models.blend.ranker import Ranker
+from tagstream.models.blend.sources.resource import ResourceSource
+from tagstream.models.blend.sources.user import UserSource
 from tagstream.models.bll import BaseLevel
 from tagstream.models.native import State, Struct, compiled, entry
 from tagstream.models.parts.counts import ResourceTags, UserTags
+from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.mix import Mix
 from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, Table
-from tagstream.models.pruning import Part, part_of
+from tagstream.models.pruning import Part, indexed_by, part_of
 from tagstream.models.session_detector import Switch
 from tagstream.models.tim import TemporalInterests
 
@@ -39,18 +44,19 @@ class RecentTags(Struct):
     resources: ByResource[Uses]
 
 
-def trim(model: State, recent: State) -> None:
+def trim(model: State, recent: State, names: State) -> None:
     """Leave a model's users and resources only the tags that are in `recent`."""
-    _trim(part_of(model, "kernel"), recent)
+    _trim(part_of(model, "kernel"), recent, names)
 
 
-def _trim(kernel: Part, recent: State) -> None:
+def _trim(kernel: Part, recent: State, names: State) -> None:
     cls = kernel.layout.cls
     for field in _MADE_OF.get(cls, ()):
-        _trim(part_of(kernel, field), recent)
+        _trim(part_of(kernel, field), recent, names)
     if cls in _TRIMMED:
-        table, trim_rows = _TRIMMED[cls]
-        trim_rows(part_of(kernel, table), part_of(recent, table))
+        field, trim_rows = _TRIMMED[cls]
+        table = part_of(kernel, field)
+        trim_rows(table, part_of(recent, f"{indexed_by(table.layout)}s"), names)
 
 
 @compiled
@@ -74,19 +80,32 @@ def _keep_recent_in_profile(tags: Any, recent: Uses) -> None:
 
 
 @entry
-def _trim_counts(table: Table[Any], recent: Table[Uses]) -> None:
+def _trim_counts(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
     for owner in range(len(table.rows)):
-        _keep_recent(table.rows[owner], recent.get(owner))
+        if _keep_recent(table.rows[owner], recent.get(owner)):
+            table.rows[owner].choose_lead(names.terms)
 
 
 @entry
-def _trim_minds(table: Table[Any], recent: Table[Uses]) -> None:
+def _trim_maps(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
+    for user in range(len(table.rows)):
+        _keep_recent(table.rows[user], recent.get(user))
+
+
+@entry
+def _trim_usage(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
+    for user in range(len(table.rows)):
+        _keep_recent(table.rows[user].tags, recent.get(user))
+
+
+@entry
+def _trim_minds(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
     for user in range(len(table.rows)):
         _keep_recent_in_profile(table.rows[user].tags, recent.get(user))
 
 
 @entry
-def _trim_people(table: Table[Any], recent: Table[Uses]) -> None:
+def _trim_people(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
     for user in range(len(table.rows)):
         person = table.rows[user]
         _keep_recent_in_profile(person.tags, recent.get(user))
@@ -99,10 +118,16 @@ def _trim_people(table: Table[Any], recent: Table[Uses]) -> None:
 _MADE_OF: dict[type, tuple[str, ...]] = {
     Mix: ("personal", "resource"),
     Switch: ("ongoing", "fresh"),
+    Ranker: ("candidates",),
+    Candidates: ("user", "resource"),
+    UserSource: ("base_level",),
+    ResourceSource: ("counts",),
 }
 _TRIMMED: dict[type, tuple[str, entry]] = {
     UserTags: ("users", _trim_counts),
     ResourceTags: ("resources", _trim_counts),
     BaseLevel: ("users", _trim_minds),
     TemporalInterests: ("users", _trim_people),
+    UserSource: ("people", _trim_usage),
+    ResourceSource: ("user_offers", _trim_maps),
 }

@@ -8,7 +8,7 @@ from tagstream.models.parameters import whole
 from tagstream.models.parts.counts import AllTags, Counts
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.kernel import Kernel
-from tagstream.models.parts.peers import Peers, Taste
+from tagstream.models.parts.peers import Circle, Peers
 from tagstream.models.parts.personomy import Personomy
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import ByUser
@@ -54,30 +54,30 @@ class Bayes(Kernel):
     together: Scratch[Vec[float]]  # likewise, a row of words for each candidate
 
     def predict(self, query: Query, ranking: Ranking) -> None:
-        taste = self.peers.users.get(query.user)
+        circle = self.peers.users.get(query.user)
         self._ask_prior(query)
-        self._choose(query, taste)
+        self._choose(query, circle)
         self.together.clear()
         self.together.pad(len(self.candidates.rows) * len(self.words.rows))
         if len(self.words.rows):
             self._count(query.user, 1.0)
-            for peer in taste.peers:
+            for peer in circle.peers:
                 self._count(peer.user, PEER_POST)
         ranking.seal()
         for slot in range(len(self.candidates.rows)):
             tag = self.candidates.rows[slot].key
-            ranking.offer(tag, math.log(self.preference(tag, taste)) + self.log_likelihood(slot))
+            ranking.offer(tag, math.log(self.preference(tag, circle)) + self.log_likelihood(slot))
 
-    def preference(self, tag: int, taste: Taste) -> float:
+    def preference(self, tag: int, circle: Circle) -> float:
         """P(tag | user)."""
         others = self.everyone.counts.share(tag)
-        if len(taste.peers):
+        if len(circle.peers):
             similar = 0.0
-            for peer in taste.peers:
+            for peer in circle.peers:
                 similar += self.peers.users.get(peer.user).tags.share(tag)
-            others += PEERS_PART * (similar / len(taste.peers) - others)
-        own = self.preferred.get(tag).weight if len(self.preferred.rows) else taste.tags.share(tag)
-        return smoothed(taste.tags.total * own, taste.tags.total, others, OTHERS_TAGS)
+            others += PEERS_PART * (similar / len(circle.peers) - others)
+        own = self.preferred.get(tag).weight if len(self.preferred.rows) else circle.tags.share(tag)
+        return smoothed(circle.tags.total * own, circle.tags.total, others, OTHERS_TAGS)
 
     def log_likelihood(self, slot: int) -> float:
         """Σ ln P(word | tag, user), for a candidate."""
@@ -119,15 +119,15 @@ class Bayes(Kernel):
         for tag in self.preferred.rows:
             tag.weight /= total
 
-    def _choose(self, query: Query, taste: Taste) -> None:
+    def _choose(self, query: Query, circle: Circle) -> None:
         """Find the title's known words, and the tags that are worth scoring."""
         self.candidates.clear()
         self.words.clear()
         for tag in self.preferred.rows:
             self.candidates.add(tag.key, 0.0)
-        self._nominate(taste.tags)
+        self._nominate(circle.tags)
         self._nominate(self.everyone.counts)
-        for peer in taste.peers:
+        for peer in circle.peers:
             self._nominate(self.peers.users.get(peer.user).tags)
         for row in self.titles.title(query).rows:
             word = self.titles.words.get(row.key)

@@ -57,6 +57,12 @@ class Vec(Struct, Generic[Item]):
         """The item, or an empty one that must not be changed if there is none at `index`."""
         return self[index] if 0 <= index < len(self) else blank_item(self)
 
+    def holds(self, number: Item) -> bool:
+        found = False
+        for item in self:
+            found |= item == number
+        return found
+
     def append(self, item: Item) -> None:
         length = len(self)
         if length == capacity(self):

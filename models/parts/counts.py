@@ -3,8 +3,11 @@
 from tagstream.models.native import Int32
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.kernel import Signal
+from tagstream.models.parts.names import Names
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map
+
+LEAD, LONG = 50, 256
 
 
 class Count(Keyed):
@@ -35,6 +38,46 @@ class Counts(Map[Count]):
         return self.get(key).count / max(self.total, 1)
 
 
+class TagCounts(Counts):
+    """Counts that can be ranked without reading a tie of thousands of tags.
+
+    Once there are more than `LONG` rows, the first `LEAD` are the best by count and then by text.
+    """
+
+    def count_tags(self, post: TaggedPost) -> None:
+        terms = post.names.terms
+        for tag in post.tags:
+            if len(self.rows) <= LONG:
+                self.add(tag)
+                self.choose_lead(terms)
+            else:
+                left = self.slot_for(tag)
+                self.add(tag)
+                self._challenge(self.find(tag), terms)
+                self._challenge(left, terms)
+
+    def choose_lead(self, terms: Names) -> None:
+        """Call this after removing rows."""
+        if len(self.rows) > LONG:
+            for slot in range(LEAD, len(self.rows)):
+                self._challenge(slot, terms)
+
+    def contenders(self, places: int) -> int:
+        """How many of the first rows surely hold the best for so many places."""
+        return LEAD if places <= LEAD and len(self.rows) > LONG else len(self.rows)
+
+    def _challenge(self, slot: int, terms: Names) -> None:
+        rows, last = self.rows, slot
+        if slot >= LEAD:
+            for place in range(LEAD - 1, -1, -1):
+                if rows[place].count != rows[slot].count:
+                    break
+                if terms.precedes(rows[last].key, rows[place].key):
+                    last = place
+            if last != slot:
+                self.swap(last, slot)
+
+
 class Popularity(Signal):
     """Each tag's share of some counts."""
 
@@ -42,7 +85,9 @@ class Popularity(Signal):
         return float(row.count)
 
     def rank(self, query: Query, ranking: Ranking) -> None:
-        for row in self.tags(query).rows:
+        counts = self.tags(query)
+        for slot in range(counts.contenders(ranking.limit)):
+            row = counts.rows[slot]
             if row.count < ranking.floor:
                 break
             ranking.offer(row.key, float(row.count))
@@ -52,38 +97,35 @@ class Popularity(Signal):
 
 
 class AllTags(Popularity):
-    counts: Counts
+    counts: TagCounts
 
-    def tags(self, query: Query) -> Counts:
+    def tags(self, query: Query) -> TagCounts:
         return self.counts
 
     def learn(self, post: TaggedPost) -> None:
-        for tag in post.tags:
-            self.counts.add(tag)
+        self.counts.count_tags(post)
 
 
 class UserTags(Popularity):
     """U: each tag's share of the user's tag assignments."""
 
-    users: ByUser[Counts]
+    users: ByUser[TagCounts]
 
-    def tags(self, query: Query) -> Counts:
+    def tags(self, query: Query) -> TagCounts:
         return self.users.get(query.user)
 
     def learn(self, post: TaggedPost) -> None:
         if post.mine:
-            for tag in post.tags:
-                self.users.at(post.user).add(tag)
+            self.users.at(post.user).count_tags(post)
 
 
 class ResourceTags(Popularity):
     """R: each tag's share of the resource's tag assignments."""
 
-    resources: ByResource[Counts]
+    resources: ByResource[TagCounts]
 
-    def tags(self, query: Query) -> Counts:
+    def tags(self, query: Query) -> TagCounts:
         return self.resources.get(query.resource)
 
     def learn(self, post: TaggedPost) -> None:
-        for tag in post.tags:
-            self.resources.at(post.resource).add(tag)
+        self.resources.at(post.resource).count_tags(post)

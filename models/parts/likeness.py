@@ -43,8 +43,22 @@ class Nearest(Struct):
 
 
 class Taste(Struct):
+    """A user's tag counts, as a vector."""
+
     tags: Counts
     squares: float  # Σ count²
+
+    def learn(self, post: TaggedPost) -> None:
+        for tag in post.tags:
+            self.squares += 2 * self.tags.get(tag).count + 1
+            self.tags.add(tag)
+
+    def dot(self, other: "Taste", depth: int) -> float:
+        """The dot product, over the `depth` tags that this user has used most."""
+        product, rows = 0.0, self.tags.rows
+        for slot in range(min(len(rows), depth)):
+            product += rows[slot].count * other.tags.get(rows[slot].key).count
+        return product
 
 
 class UserCount(Count):
@@ -75,10 +89,8 @@ class Likeness(Struct):
         return self.users.get(user).tags
 
     def learn(self, post: TaggedPost) -> None:
-        taste = self.users.at(post.user)
+        self.users.at(post.user).learn(post)
         for tag in post.tags:
-            taste.squares += 2 * taste.tags.get(tag).count + 1
-            taste.tags.add(tag)
             self.users_of.at(tag).add(post.user)
 
     def search(self, query: Query, group: Any, within_group: bool, nearest: Nearest) -> None:
@@ -100,13 +112,10 @@ class Likeness(Struct):
                 nearest.offer(candidate.user, self.similarity(query.user, candidate.user))
 
     def similarity(self, user: int, other: int) -> float:
-        few, many = self.tags(other), self.tags(user)
-        if len(many.rows) < len(few.rows):
+        few, many = self.users.get(other), self.users.get(user)
+        if len(many.tags.rows) < len(few.tags.rows):
             few, many = many, few
-        product = 0.0
-        for slot in range(min(len(few.rows), self.depth)):
-            product += few.rows[slot].count * many.get(few.rows[slot].key).count
-        return self._cosine(user, other, product)
+        return self._cosine(user, other, few.dot(many, self.depth))
 
     def _cosine(self, user: int, other: int, product: float) -> float:
         # One division of whole numbers, so that equal cosines come out exactly equal.

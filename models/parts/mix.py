@@ -41,12 +41,26 @@ class Mix(Kernel):
             count = given.get(ranked.tag).count
             ranking.offer(ranked.tag, personal * ranked.score + resource * count)
         ceiling = personal * strongest.best.last.score if strongest.is_full else 0.0
-        for row in given.rows:
+        own = self.personal.tags(query).rows
+        stop = min(given.contenders(ranking.limit) + len(own), len(given.rows))
+        for slot in range(stop):
+            row = given.rows[slot]
             if ceiling + resource * row.count < ranking.floor:
-                break
-            if not strongest.has(row.key):
-                strength = self.personal.strength_of(row.key, query)
-                ranking.offer(row.key, personal * strength + resource * row.count)
+                return
+            self._offer(row.key, personal, resource * row.count, query, ranking)
+
+        # Further down only the user's own tags can still get in, so those are read instead.
+        for mine in range(len(own) if stop < len(given.rows) else 0):
+            slot = given.find(own[mine].key)
+            if slot >= stop:
+                row = given.rows[slot]
+                self._offer(row.key, personal, resource * row.count, query, ranking)
+
+    def _offer(
+        self, tag: int, personal: float, given: float, query: Query, ranking: Ranking
+    ) -> None:
+        if not self.strongest.has(tag):
+            ranking.offer(tag, personal * self.personal.strength_of(tag, query) + given)
 
 
 def mix(personal: Signal, beta: float) -> Mix:

@@ -3,9 +3,9 @@
 import math
 
 from tagstream.models.native import Struct, Vec
-from tagstream.models.parts.counts import Counts
 from tagstream.models.parts.events import TaggedPost
 from tagstream.models.parts.ids import UserId
+from tagstream.models.parts.likeness import Taste
 from tagstream.models.parts.tables import ByTerm, ByUser
 
 COMPARED_TAGS = 32  # a user's most used tags stand for all of them in a comparison
@@ -17,9 +17,7 @@ class Peer(Struct):
     similarity: float
 
 
-class Taste(Struct):
-    tags: Counts
-    square: float  # of the counts' length as a vector
+class Circle(Taste):
     peers: Vec[Peer]
 
 
@@ -27,39 +25,35 @@ class Peers(Struct):
     """Whoever posts meets the last to have used each tag, and keeps the nearest by cosine."""
 
     limit: int
-    users: ByUser[Taste]
+    users: ByUser[Circle]
     last_users: ByTerm[Vec[Peer]]  # at most one each
 
     def learn(self, post: TaggedPost) -> None:
-        taste = self.users.at(post.user)
-        for tag in post.tags:
-            taste.square += 2 * taste.tags.get(tag).count + 1
-            taste.tags.add(tag)
+        circle = self.users.at(post.user)
+        circle.learn(post)
         if self.limit == 0:
             return
-        for peer in taste.peers:
-            peer.similarity = self._cosine(taste, peer.user)
+        for peer in circle.peers:
+            peer.similarity = self._cosine(circle, peer.user)
         for place in range(len(post.tags)):
             last = self.last_users.at(post.tags[place])
             if len(last) and last[0].user != post.user and place < MOST_MET:
-                self._meet(taste, last[0].user)
+                self._meet(circle, last[0].user)
             last.pad(1)
             last[0].user = post.user
 
-    def _meet(self, taste: Taste, user: int) -> None:
-        peers, furthest = taste.peers, 0
+    def _meet(self, circle: Circle, user: int) -> None:
+        peers, furthest = circle.peers, 0
         for place in range(len(peers)):
             if peers[place].user == user:
                 return
             if peers[place].similarity < peers[furthest].similarity:
                 furthest = place
-        similarity = self._cosine(taste, user)
+        similarity = self._cosine(circle, user)
         peer = peers.push() if len(peers) < self.limit else peers[furthest]
         if similarity >= peer.similarity:
             peer.user, peer.similarity = user, similarity
 
-    def _cosine(self, taste: Taste, user: int) -> float:
-        other, tags, product = self.users.get(user), taste.tags.rows, 0.0
-        for place in range(min(len(tags), COMPARED_TAGS)):
-            product += tags[place].count * other.tags.get(tags[place].key).count
-        return product / math.sqrt(taste.square * other.square)
+    def _cosine(self, circle: Circle, user: int) -> float:
+        other = self.users.get(user)
+        return circle.dot(other, COMPARED_TAGS) / math.sqrt(circle.squares * other.squares)

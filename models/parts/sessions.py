@@ -14,17 +14,11 @@ class PreviousPost(Struct):
     def exists(self) -> bool:
         return len(self.tags) > 0
 
-    def has(self, tag: int) -> bool:
-        found = False
-        for own in self.tags:
-            found |= own == tag
-        return found
-
     def similarity(self, post: TaggedPost) -> float:
         """The Jaccard similarity of the two sets of tags."""
         common = 0
         for tag in post.tags:
-            common += self.has(tag)
+            common += self.tags.holds(tag)
         return common / (len(self.tags) + len(post.tags) - common)
 
     def become(self, post: TaggedPost) -> None:

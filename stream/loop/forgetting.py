@@ -67,7 +67,7 @@ class Activity:
             for what, numbers in pruning.numbers.items():
                 waiting[what] = numbers[waiting[what]]
         for model in models:
-            trim(model, self._recent)
+            trim(model, self._recent, names)
 
     def save(self) -> Saved:
         return self._recent.to_arrays()

@@ -1,5 +1,7 @@
 """Compiled models against their definitions, on seeded streams."""
 
+import random
+
 import pytest
 
 from tagstream import models
@@ -56,6 +58,21 @@ def test_short_histories_are_exact(spec, seed):
 def test_long_histories_are_within_a_percent(spec):
     tolerance = 1e-9 if spec in EXACT else 0.01
     assert_agrees(models.create(spec), (EXACT | MERGING)[spec](), heavy_user(1), tolerance)
+
+
+@pytest.mark.parametrize("users", [1, 40])
+@pytest.mark.parametrize("spec", [spec for spec in EXACT if spec.startswith("mp")])
+def test_hundreds_of_tied_tags_rank_by_text(spec, users):
+    model, reference, chance = models.create(spec), EXACT[spec](), random.Random(0)
+    for time in range(1_200):
+        x = {"user": f"u{chance.randrange(users)}", "resource": "r", "time": time}
+        scores = {tag: round(score, 12) for tag, score in reference.scores(x).items() if score > 0}
+        best = sorted(scores, key=lambda tag: (-scores[tag], tag))
+        top = chance.choice([10, 50, 70])
+        assert model.predict_one(x, top) == best[:top]
+        tags = [f"t{chance.randrange(20_000 if time < 600 else 300)}"]
+        model.learn_one(x, tags)
+        reference.learn_one(x, tags)
 
 
 @pytest.mark.parametrize("spec", TIMS)

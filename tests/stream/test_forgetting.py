@@ -1,4 +1,5 @@
 import copy
+import re
 from collections import Counter, defaultdict, deque
 
 import pytest
@@ -48,6 +49,20 @@ def test_fading_models_rank_just_the_tags_that_are_remembered(name):
     assert few == [tags[:2] for tags in many]
     for found, known in zip(many, remembered("user", 20 * DAY, 0), strict=True):
         assert set(found) <= set(known) and len(found) == min(len(known), 50)
+
+
+@pytest.mark.parametrize("name", ["mp_ur", "bll_c", "tim", "blend"])
+def test_user_who_is_never_idle_keeps_only_recent_tags(name):
+    posts = [Post("u", "r", float(n), (f"t{n}",)) for n in range(3_000)]
+    model = models.create(name)
+    stream.evaluate(posts, [model], forget=400)
+    columns = model.state.to_arrays().items()
+    owned = [
+        values
+        for path, values in columns
+        if re.search(r"\.(users|people|resources|user_offers)\.rows\.item\..*key$", path)
+    ]
+    assert max(map(len, owned)) == 500
 
 
 def test_post_that_awaits_its_tags_is_not_forgotten():

@@ -15,8 +15,7 @@ class Offers(Keyed):
 
     def note(self, post: TaggedPost) -> None:
         self.made += 1
-        for tag in post.tags:
-            self.taken += tag == self.key
+        self.taken += post.tags.holds(self.key)
 
     @property
     def rate(self) -> float:
