@@ -13,6 +13,8 @@ from tagstream.cli.options.durability import Durability
 from tagstream.cli.options.evaluating import Evaluating
 from tagstream.cli.options.experiment import Examining, Selecting, Tabling
 from tagstream.cli.options.watching import Watching
+from tagstream.cli.outputs import protect
+from tagstream.cli.printing import aside
 from tagstream.cli.progress import progress_bar
 from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError
@@ -21,6 +23,7 @@ from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile
 from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.silence import Silence
 
 if TYPE_CHECKING:
     from tagstream.stream.checkpoint import Checkpoints, Identity
@@ -37,10 +40,14 @@ def see_through(run: Callable[[], Result], show: Show, is_endless: Callable[[], 
     """Run and show the result, also after Ctrl-C, which is how an endless stream ends."""
     lifetime.started()
     try:
-        show(run())
+        with aside():
+            result = run()
+        show(result)
     except Interrupted as stop:
         show(stop.result)
         raise click.exceptions.Exit(0 if is_endless() else lifetime.INTERRUPTED) from None
+    if result.rejected and not result.posts:
+        raise InputError(f"all {result.rejected:,} records were rejected")
 
 
 def show_combined(result: Result, metrics: Sequence[str], tabling: Tabling) -> None:
@@ -49,13 +56,6 @@ def show_combined(result: Result, metrics: Sequence[str], tabling: Tabling) -> N
         result.models[name] |= scores.means(metrics)
     result.settings |= {"metrics": list(metrics)} if metrics else {}
     Examining(tabling, (), False, False, (), 0).show(result)
-
-
-def refuse_overwriting(predictions: Path | None, file: str | Path | None) -> None:
-    if not (predictions and file and predictions.exists() and Path(file).exists()):
-        return
-    if predictions.samefile(file):
-        raise InputError(f"--predictions would overwrite the input, {file}")
 
 
 class Setup(ExitStack):
@@ -72,13 +72,14 @@ class Setup(ExitStack):
         selecting: Selecting | None = None,
     ) -> None:
         super().__init__()
+        protect()
         self.evaluating, self.examining, self.watching = evaluating, examining, watching
         self.durability, self.predictions, self.seed = durability, predictions, seed
         self._selecting = selecting
         self._checkpoints: Checkpoints | None = None
         self._models = self.new_models()
         self.settings = replace(evaluating.settings, forget=durability.forget)
-        self.observers: list[Observer] = examining.observers(seed, selecting)
+        self.observers: list[Observer] = [*examining.observers(seed, selecting), Silence()]
 
     def __enter__(self) -> Self:
         self.observers += self.enter_context(self.watching.open())

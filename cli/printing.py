@@ -1,7 +1,9 @@
 """Results go to standard output, notices to standard error. Users' text is never markup."""
 
 import logging
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 
 import click
 import orjson
@@ -9,6 +11,11 @@ import orjson
 
 def notice(message: str) -> None:
     click.echo(message, err=True)
+
+
+def aside() -> AbstractContextManager[object]:
+    """While a user's model runs, what it prints stays out of the results."""
+    return redirect_stdout(sys.stderr)
 
 
 def show_notices() -> None:

@@ -18,6 +18,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tagstream.models.answers import clean_ranking
+from tagstream.models.base import TOP
 from tagstream.models.registry import Model
 from tagstream.posts.post import Post, clean_tags
 from tagstream.posts.source import Arrivals
@@ -45,6 +47,12 @@ def sample_posts(count: int = 240, seed: int = 0, users: int = 6) -> list[Post]:
     return sorted(posts, key=lambda post: (post.time, post.user, post.resource, post.tags))
 
 
+def check_repeatable(model: Model, replay: Replay) -> None:
+    """Two copies of the model give the same answers. Every other check relies on that."""
+    first, second = (_run(model, replay, sample_posts()) for _ in range(2))
+    _same(first, second, "it was run again: it has unseeded chance, or state outside itself")
+
+
 def check_no_leak(model: Model, replay: Replay) -> None:
     """A post's tags change no prediction until they may be known: not its own, nor its ties'."""
     posts = sample_posts()
@@ -60,7 +68,11 @@ def check_no_leak(model: Model, replay: Replay) -> None:
                 changed = list(posts)
                 changed[index] = post._replace(tags=clean_tags(tags) or post.tags)
                 after = _run(model, replay, changed[: blind + 5], **timing)
-                _same(before[:blind], after[:blind], f"post {index} got the tags {tags} ({timing})")
+                _same(
+                    before[:blind],
+                    after[:blind],
+                    f"post {index} got the tags {tags}{_with(timing)}",
+                )
 
 
 def check_asking_changes_nothing(model: Model, replay: Replay) -> None:
@@ -71,8 +83,8 @@ def check_asking_changes_nothing(model: Model, replay: Replay) -> None:
         other = chance.choice(posts)._replace(time=post.time + chance.choice([-1e7, -9, 0, 1e9]))
         asked.predict_one(other.to_query())
         asked.predict_one(Post(f"new{number}", "new", post.time, (), f"new{number}").to_query())
-        answers.append(list(asked.predict_one(post.to_query())))
-        _same(answers[-1:], [list(asked.predict_one(post.to_query()))], "it was asked again")
+        answers.append(_ask(asked, post))
+        _same(answers[-1:], [_ask(asked, post)], "it was asked again")
         asked.learn_one(post.to_query(), list(post.tags))
     _same(one_by_one(model, posts), answers, "other questions were asked in between")
 
@@ -84,7 +96,7 @@ def check_batch_cuts(model: Model, replay: Replay) -> None:
         whole = _run(model, replay, posts, **timing)
         for size in (1, 7):
             cut = replay(Arrivals(posts, size), copy.deepcopy(model), **timing)
-            _same(whole, cut, f"batches held {size} posts ({timing})")
+            _same(whole, cut, f"batches held {size} posts{_with(timing)}")
     sequential = _run(model, replay, posts, ties="sequential")
     _same(sequential, one_by_one(model, posts), "it was called post by post")
 
@@ -133,9 +145,13 @@ def check_sound_answers(model: Model, replay: Replay) -> None:
             model.learn_one(post.to_query(), list(post.tags))
         for query in queries:
             answer = model.predict_one(query.to_query())
-            is_list = isinstance(answer, list | tuple) and all(isinstance(t, str) for t in answer)
-            if not is_list or len(set(answer)) < len(answer):
-                raise AssertionError(f"{query.to_query()} was answered with {answer!r}")
+            fault = f"{query.to_query()} was answered with {answer!r}"
+            try:
+                clean_ranking(answer, TOP)
+            except (TypeError, ValueError) as error:
+                raise AssertionError(f"{fault}: {error}") from None
+            if isinstance(answer, list | tuple) and len(set(answer)) < len(answer):
+                raise AssertionError(f"{fault}, which repeats a tag")
 
 
 def check_copies_carry_on(model: Model, replay: Replay) -> None:
@@ -148,6 +164,7 @@ def check_copies_carry_on(model: Model, replay: Replay) -> None:
 
 
 CHECKS = (
+    check_repeatable,
     check_no_leak,
     check_asking_changes_nothing,
     check_batch_cuts,
@@ -168,9 +185,17 @@ def one_by_one(model: Model, posts: Sequence[Post]) -> Lists:
     """The tags that a copy of `model` gives each post, just before it learns the post."""
     model, answers = copy.deepcopy(model), []
     for post in posts:
-        answers.append(list(model.predict_one(post.to_query())))
+        answers.append(_ask(model, post))
         model.learn_one(post.to_query(), list(post.tags))
     return answers
+
+
+def _ask(model: Model, post: Post) -> list[str]:
+    return clean_ranking(model.predict_one(post.to_query()), TOP)
+
+
+def _with(timing: dict[str, Any]) -> str:
+    return "".join(f", with {option}={value}" for option, value in timing.items())
 
 
 def _run(model: Model, replay: Replay, posts: Sequence[Post], **timing: Any) -> Lists:
@@ -179,5 +204,5 @@ def _run(model: Model, replay: Replay, posts: Sequence[Post], **timing: Any) -> 
 
 def _same(expected: Lists, found: Lists, change: str) -> None:
     for index, (before, after) in enumerate(zip(expected, found, strict=True)):
-        if before[:10] != after[:10]:
+        if before != after:
             raise AssertionError(f"answer {index} went from {before} to {after} when {change}")

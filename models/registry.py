@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, Protocol
 
 from tagstream.models.base import Recommender
@@ -19,6 +20,7 @@ from tagstream.posts.errors import InputError
 ENTRY_POINT_GROUP = "tagstream.models"
 DEFAULT_LINE_UP = ("mp_ur", "bll_c", "tim", "blend")
 
+_DOTTED = "name a class by its dotted path, such as folder.file.Class for folder/file.py"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _SETTING = re.compile(r"(?:[^,()]|\((?:[^()]|\([^()]*\))*\))+")
 
@@ -74,7 +76,12 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     for setting in _SETTING.findall(rest):
         key, equals, value = (part.strip() for part in setting.partition("="))
         if not (key and equals and value) or key in settings:
-            raise InputError(f"model {spec}: write each parameter once, as {name}:key=value,...")
+            hint = f"write each parameter once, as {name}:key=value,..."
+            if rest.isidentifier() and rest[0].isupper():
+                hint = _DOTTED
+            elif not equals and _value(key) != key:
+                hint += "; `tune` takes several values as key=1|2"
+            raise InputError(f"model {spec}: {hint}")
         settings[key] = value
     return name.strip(), settings
 
@@ -84,6 +91,8 @@ def find_class(name: str) -> Any:
     if name in builtin:
         return builtin[name]
     plugins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    if name.endswith(".py") or "/" in name:
+        raise InputError(f"cannot load {name}: {_DOTTED}")
     if name not in plugins and "." not in name:
         close = difflib.get_close_matches(name.lower(), [*builtin, *plugins], n=1)
         hint = f"did you mean {close[0]}?" if close else "`tagstream models` lists them"
@@ -93,7 +102,12 @@ def find_class(name: str) -> Any:
     try:
         found = pkgutil.resolve_name(plugins.get(name, name))
     except Exception as error:
-        raise InputError(f"cannot load {name}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}"
+        own = Path(name.partition(".")[0] + ".py")
+        taken = getattr(sys.modules.get(own.stem), "__file__", None)
+        if own.is_file() and taken and not own.samefile(taken):
+            cause = f"the module {taken} has that name already, so rename {own}"
+        raise InputError(f"cannot load {name}: {cause}") from error
     if not callable(found):
         raise InputError(f"{name} is not a class")
     return found
@@ -101,7 +115,7 @@ def find_class(name: str) -> Any:
 
 def require_model(model: object, name: str) -> None:
     if isinstance(model, type):
-        raise InputError(f"{name} is a class; make a model of it, as in {model.__name__}()")
+        raise InputError(f"{model.__name__} is a class; make a model of it: {model.__name__}()")
     for method in ("learn_one", "predict_one"):
         if not callable(getattr(model, method, None)):
             raise InputError(f"{name} is not a model: it has no {method} method")

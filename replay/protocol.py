@@ -16,7 +16,7 @@ from tagstream.posts.source import Source
 
 PROTOCOLS = ("online", "last-post")
 
-_SEES_THE_FUTURE = (
+SEES_THE_FUTURE = (
     "Under last-post, models have learned other users' later posts, as no live system could."
 )
 
@@ -86,7 +86,7 @@ class _Cast(Source):
         self.source, self.protocol = source, protocol
         self.name, self.total, self.rejected = source.name, source.total, source.rejected
         self.synthetic = source.synthetic
-        self.caveats = source.caveats + (_SEES_THE_FUTURE,) * (protocol.protocol == "last-post")
+        self.caveats = source.caveats + (SEES_THE_FUTURE,) * (protocol.protocol == "last-post")
 
     @property
     def fingerprint(self) -> str:

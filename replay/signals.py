@@ -2,13 +2,16 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+_ECHO_SECONDS = 0.5  # `timeout` and the like signal a process, and then its group
 
 
 @contextmanager
 def deferred(request_stop: Callable[[], None]) -> Iterator[None]:
-    """Turn the first signal that would raise `KeyboardInterrupt` into a call. A second raises."""
+    """Make the first Ctrl-C or SIGTERM a call. A later one raises `KeyboardInterrupt`."""
     numbers = [
         number
         for number in (signal.SIGINT, signal.SIGTERM)
@@ -16,17 +19,19 @@ def deferred(request_stop: Callable[[], None]) -> Iterator[None]:
         and threading.current_thread() is threading.main_thread()
     ]
 
-    def restore() -> None:
-        for number in numbers:
-            signal.signal(number, signal.default_int_handler)
+    first: list[float] = []
 
     def handle(*_: object) -> None:
-        restore()
-        request_stop()
+        if not first:
+            first.append(time.monotonic())
+            request_stop()
+        elif time.monotonic() > first[0] + _ECHO_SECONDS:
+            raise KeyboardInterrupt
 
     for number in numbers:
         signal.signal(number, handle)
     try:
         yield
     finally:
-        restore()
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from tagstream.models.registry import Model
 from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
+from tagstream.posts.errors import InputError
 from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
 from tagstream.posts.source import Source
 from tagstream.replay.kafka import ipc
+from tagstream.replay.protocol import SEES_THE_FUTURE
 from tagstream.replay.signals import deferred
 from tagstream.stream.history import History
 from tagstream.stream.loop.line_up import LineUp
@@ -167,6 +169,10 @@ class Evaluation:
         return batch
 
     def _tick(self) -> None:
+        if (self.settings.delay or self.settings.forget) and SEES_THE_FUTURE in self.source.caveats:
+            raise InputError(
+                "last-post asks after the stream's end, so not with --delay or --forget"
+            )
         for observer in self.observers:
             observer.tick(self)
         self._next_tick = time.monotonic() + TICK_SECONDS

@@ -1,9 +1,13 @@
 """Each scored post with what every model recommended for it."""
 
+import bz2
+import gzip
+import lzma
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -19,6 +23,12 @@ from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
 
+# These formats allow pieces to follow one another, so the file can be cut back after any round.
+_PACKERS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": partial(gzip.compress, compresslevel=4, mtime=0),
+    ".bz2": bz2.compress,
+    ".xz": partial(lzma.compress, preset=1),
+}
 _CHECKED_BYTES = 65_536  # at the end of the file, to tell it from another
 
 
@@ -37,6 +47,9 @@ class PredictionsFile(Observer):
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
+        if str(path) == "-":
+            raise InputError("predictions need a file, such as out.jsonl or /dev/stdout")
+        self._pack = _PACKERS.get(self.path.suffix.lower(), bytes)
         self._file: BinaryIO | None = None
 
     def start(self, evaluation: Evaluation) -> None:
@@ -45,7 +58,8 @@ class PredictionsFile(Observer):
 
     def observe(self, step: Step) -> None:
         with self._writing() as file:
-            file.write(b"\n".join([*prediction_lines(step), b""]))
+            if lines := prediction_lines(step):
+                file.write(self._pack(b"\n".join([*lines, b""])))
 
     def tick(self, evaluation: Evaluation) -> None:
         with self._writing() as file:
@@ -90,18 +104,19 @@ class PredictionsFile(Observer):
 
 
 class PredictionsSink(Observer):
-    """Hands each round's lines to a function, such as one that sends them to a topic.
+    """Hands each round's lines and users to a function, such as one that sends them to a topic.
 
     `flush` returns once all that was handed over has arrived.
     """
 
     def __init__(
-        self, take: Callable[[list[bytes]], object], flush: Callable[[], object] = lambda: None
+        self, take: Callable[[list[bytes], list[bytes]], object], flush: Callable[[], object]
     ) -> None:
         self.take, self.flush = take, flush
 
     def observe(self, step: Step) -> None:
-        self.take(prediction_lines(step))
+        users = step.batch.columns.column("user").filter(step.scored | step.late)
+        self.take(prediction_lines(step), list(map(str.encode, users.to_pylist())))
 
     def make_durable(self) -> None:
         self.flush()

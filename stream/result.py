@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tagstream.stream.scoring.metrics import Scores
+from tagstream.stream.scoring.metrics import Scores, check_depth
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
 
@@ -28,6 +28,7 @@ class Result:
         return self.models[model]
 
     def metric(self, model: str, name: str) -> float | None:
+        check_depth(name, self.scores[model].top)
         return self.scores[model].mean(name)
 
     def to_dict(self) -> dict[str, Any]:

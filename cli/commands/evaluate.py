@@ -20,6 +20,7 @@ from tagstream.cli.options.group import seed_option
 from tagstream.cli.options.kafka import consuming_options, kafka_options, required
 from tagstream.cli.options.reading import field_options
 from tagstream.cli.options.watching import Watching, watching_options
+from tagstream.cli.outputs import protect
 from tagstream.cli.printing import notice
 from tagstream.posts.errors import InputError
 
@@ -56,14 +57,13 @@ def command(
     seed: int,
 ) -> None:
     """Evaluate recommenders on a topic: a replay to its end, or live traffic until stopped."""
-    from tagstream.cli.conduct import Setup, refuse_overwriting, see_through, show_combined
+    from tagstream.cli.conduct import Setup, see_through, show_combined
     from tagstream.stream.checkpoint.identity import as_options, of_topic
     from tagstream.stream.kafka.consumer import Topic
     from tagstream.stream.kafka.output import Publisher
     from tagstream.stream.predictions import PredictionsSink
 
     cluster, topic = required(kafka)
-    refuse_overwriting(predictions, warm_start)
     if "logged" in (*evaluating.specs, *examining.against) and fields.suggested_field is None:
         fields = replace(fields, suggested_field="suggested")
     if sharing.group:
@@ -111,6 +111,7 @@ def _history(file: Path, fields: "Fields") -> "Source":
         with suppress(InputError):
             posts = read(file, ReadOptions(fields=fields))
     posts = read(file) if posts is None else posts
+    protect(posts.inputs)
     notice(f"Warm start: learning the {posts.total:,} posts of {file}.")
     return posts
 

@@ -2,17 +2,18 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tagstream.cli import lifetime
 from tagstream.cli.options.evaluating import Evaluating, evaluating_options
-from tagstream.cli.options.group import DURATION, json_option, seed_option
+from tagstream.cli.options.group import DURATION, Parsed, json_option, seed_option
 from tagstream.cli.options.kafka import kafka_options, sending_options
 from tagstream.cli.options.reading import Reading, reading_options
-from tagstream.cli.printing import notice, print_json
-from tagstream.posts.durations import format_duration
+from tagstream.cli.printing import aside, notice, print_json
+from tagstream.posts.durations import format_duration, parse_duration
 from tagstream.posts.errors import InputError, TagstreamError
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ SEARCH_BOUND = 0.010
 @click.option("--warm-up", type=DURATION, default="2s", help="How long it is held before that.")
 @click.option(
     "--max-p99",
-    type=DURATION,
+    type=Parsed("duration", partial(parse_duration, bare_unit="")),  # 5 could be 5ms or 5s
     help="Exit with 1 if the end-to-end p99 is longer. A search keeps to 10ms unless told.",
 )
 @evaluating_options
@@ -63,12 +64,14 @@ def command(
     source = reading.open(file, seed=seed)
     lifetime.started()
     if rate is not None:
-        _conclude(hold(source, models, load, settings, kafka, sending), max_p99, as_json)
+        with aside():
+            trial = hold(source, models, load, settings, kafka, sending)
+        _conclude(trial, max_p99, as_json)
         return
 
     bound = SEARCH_BOUND if max_p99 is None else max_p99
     notice(f"Searching for the highest rate with an end-to-end p99 of {format_duration(bound)}.")
-    with ExitStack() as stack:
+    with aside(), ExitStack() as stack:
         if kafka and kafka.cluster.is_local:  # one broker for all trials
             from tagstream.replay.kafka.broker import LocalBroker
 
@@ -84,13 +87,15 @@ def command(
 
 
 def _conclude(trial: "Trial", bound: float | None, as_json: bool) -> None:
-    kept = None if bound is None else trial.keeps(bound)
+    kept = None if bound is None else trial.keeps(bound) and not trial.interrupted
     _show(trial, {"max_p99": bound, "kept": kept}, as_json)
     _exit_if(trial.interrupted)
-    if bound is not None and not kept:
+    if bound is not None:
         p99 = format_duration(trial.end_to_end["p99"]) if trial.end_to_end else "unknown"
         cause = "the models did not keep up" if trial.unscored else f"the end-to-end p99 is {p99}"
-        raise TagstreamError(f"--max-p99 {format_duration(bound)} was missed: {cause}")
+        if not kept:
+            raise TagstreamError(f"--max-p99 {format_duration(bound)} was missed: {cause}")
+        notice(f"--max-p99 {format_duration(bound)} was kept: {cause}, of {trial.posts:,} posts.")
 
 
 def _conclude_search(search: "Search", bound: float, as_json: bool) -> None:

@@ -53,12 +53,11 @@ def command(
     seed: int,
 ) -> None:
     """Replay FILE and evaluate recommenders on it, in this process or through Kafka."""
-    from tagstream.cli.conduct import Setup, refuse_overwriting
+    from tagstream.cli.conduct import Setup
     from tagstream.replay.pacing import paced
     from tagstream.stream import Result
     from tagstream.stream.checkpoint import Counted, of_data
 
-    refuse_overwriting(predictions, file)
     protocol = selecting.to_protocol(seed)
 
     def show(result: Result) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tagstream.cli.options.group import DURATION, option_group
+from tagstream.cli.printing import aside
 
 if TYPE_CHECKING:
     from tagstream.models.registry import Model
@@ -33,7 +34,8 @@ class Evaluating:
         """The models by their descriptions as typed."""
         from tagstream.models.registry import DEFAULT_LINE_UP, create
 
-        return {spec: create(spec, seed) for spec in self.specs or default or DEFAULT_LINE_UP}
+        with aside():
+            return {spec: create(spec, seed) for spec in self.specs or default or DEFAULT_LINE_UP}
 
 
 evaluating_options = option_group(

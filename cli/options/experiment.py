@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tagstream.cli.options.group import Parsed, json_option, option_group
+from tagstream.cli.outputs import protect
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
 
@@ -75,10 +76,8 @@ class Tabling:
 
     def save(self, tables: "Iterable[tuple[str, Table]]") -> None:
         if self.folder:
-            # The posts may lie in that folder under a table's name.
-            file = Path(click.get_current_context().params.get("file", ""))
             for name, table in tables:
-                table.save(self.folder / name, inputs=[file.stat()] if file.is_file() else [])
+                table.save(self.folder / name, inputs=protect())
 
 
 def make_folder(folder: Path) -> None:

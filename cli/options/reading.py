@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tagstream.cli.options.group import Decorator, Parsed, option_group
+from tagstream.cli.outputs import protect
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
 
@@ -51,7 +52,9 @@ class Reading:
         options = ReadOptions(**vars(self), seed=seed)
         if options.merge_within is None:
             options = replace(options, merge_within=merge_within)
-        return read(path, options)
+        posts = read(path, options)
+        protect(posts.inputs)
+        return posts
 
 
 def _fields(

@@ -82,11 +82,6 @@ class Watching:
 
 def _check_writable(report: Path) -> None:
     """Fail before the run, not after it."""
-    context = click.get_current_context()
-    for name, value in context.params.items():
-        is_file = name == "file" or (name != "report" and isinstance(value, Path))
-        if is_file and Path(value).resolve() == report.resolve():
-            raise InputError(f"--report would overwrite {value}")
     try:
         if report.is_file() or not report.exists():
             TemporaryFile(dir=report.resolve().parent).close()

@@ -89,7 +89,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.announced and hasattr(started.data["dispatcher"].py_func, "is_entry"):
             self.announced = True
-            logger.info("Compiling the models in use. This happens once; later runs reuse it.")
+            logger.info("Compiling what this run needs for the first time. Later runs reuse it.")
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -152,7 +152,9 @@ class Text:
 
 
 def _detect(file: File) -> str:
-    sample = file.head(_SAMPLE_BYTES + 1)
+    with file.open() as stream:  # plain ASCII tells nothing, so the sample starts where that ends
+        pieces = iter(lambda: stream.read(_SAMPLE_BYTES + 1), b"")
+        sample = next((piece for piece in pieces if b"\0" in piece or not piece.isascii()), b"")
     if len(sample) > _SAMPLE_BYTES:  # end the sample between two characters
         ends = range(_SAMPLE_BYTES, 0, -4)
         sample = sample[: next((end for end in ends if sample[end] < 0x80), _SAMPLE_BYTES)]

@@ -54,7 +54,7 @@ class Checkpoints(Observer):
         self._identity = of_evaluation(models, settings) | others
         self.saved = self._folder.read()
         if self.saved and (differs := difference(self.saved["identity"], self._identity)):
-            raise self._refusal(f"it was made with {differs}")
+            raise self._refusal(f"it was made with {differs}; name another folder to start afresh")
 
     @property
     def position(self) -> dict[str, Any] | None:

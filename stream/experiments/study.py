@@ -15,7 +15,7 @@ from tagstream.stream.experiments.splits import REGULARS, SPLITS, Splits
 from tagstream.stream.experiments.suites import find_suite
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.metrics import REPORTED, parse_metric
+from tagstream.stream.scoring.metrics import REPORTED, check_depth, parse_metric
 
 Models = Mapping[str, Model] | Iterable[Model | str] | Model | str
 
@@ -74,6 +74,10 @@ class _Measures(Observer):
             parse_metric(metric)
         self.metrics = list(metrics)
         self.settings = {"suite": suite, "metrics": self.metrics, "intervals": intervals}
+
+    def start(self, evaluation: Evaluation) -> None:
+        for metric in self.metrics:
+            check_depth(metric, evaluation.settings.top)
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         result.settings |= {key: value for key, value in self.settings.items() if value}

@@ -139,10 +139,11 @@ class Topic(Source):
 
     def _wait_for_topic(self) -> Generator[Batch, None, Place]:
         if self._place is None:
-            log.info(f"Waiting for posts in topic {self.topic}.")
             if self._consuming.start == "end":  # it has ended nowhere yet: all to come is new
                 self._consuming = replace(self._consuming, start="beginning")
             with Topics(self.cluster) as topics:
+                missing = "" if topics.describe(self.topic) else ", which does not exist yet"
+                log.info(f"Waiting for posts in topic {self.topic}{missing}.")
                 while not self._locate(topics, {}):
                     yield EMPTY
                     time.sleep(_LOOK_SECONDS)
@@ -208,7 +209,8 @@ class Topic(Source):
             self.lag, self.partition_count = feed.lag + len(merge.waiting), feed.partition_count
         if isinstance(merge, ByTime) and merge.distrusted:
             self.caveats = (
-                f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late.",
+                f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late. "
+                "Times that name no zone are read as UTC.",
             )
         if isinstance(merge, BySequence):
             mark = merge.mark

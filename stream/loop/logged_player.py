@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from tagstream.models.answers import clean_ranking
 from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 from tagstream.stream.loop.lane import Plan
 from tagstream.stream.loop.play import Play, Player, from_lists
 from tagstream.stream.scoring.metrics import outcome_of
-from tagstream.stream.scoring.ranked import clean_ranking
 
 
 class LoggedPlayer(Player):

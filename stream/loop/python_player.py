@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tagstream.models.answers import clean_ranking
 from tagstream.models.registry import Model
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
@@ -15,7 +16,6 @@ from tagstream.posts.role import LEARN
 from tagstream.stream.loop.lane import Plan
 from tagstream.stream.loop.play import Play, Player, Saved, from_lists
 from tagstream.stream.scoring.metrics import outcome_of
-from tagstream.stream.scoring.ranked import clean_ranking
 
 
 class ModelError(TagstreamError):
@@ -25,7 +25,8 @@ class ModelError(TagstreamError):
         place = occasion = ""
         trace = error.__traceback__
         while trace and (trace := trace.tb_next):
-            place = f" ({trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno})"
+            if not trace.tb_frame.f_globals.get("__name__", "").startswith("tagstream."):
+                place = f" ({trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno})"
         if post:
             occasion = (
                 f" on the post of user {post.user!r} on resource {post.resource!r} "

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from river import metrics
 
+from tagstream.models.answers import clean_ranking
 from tagstream.models.base import TOP
 from tagstream.posts.post import clean_tags
 from tagstream.stream.scoring.metrics import Scores, outcome_of, parse_metric
-from tagstream.stream.scoring.ranked import clean_ranking
 
 
 class RankingMetric(metrics.base.Metric):

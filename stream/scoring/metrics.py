@@ -110,6 +110,13 @@ def parse_metric(name: str) -> Callable[[Judged], Floats]:
     return lambda judged: getattr(judged, match[1])(int(match[2]))
 
 
+def check_depth(metric: str, top: int) -> None:
+    """Refuse a metric that was asked for, but looks further down than any list goes."""
+    parse_metric(metric)
+    if metric not in REPORTED and (k := int(metric.partition("@")[2])) > top:
+        raise InputError(f"{metric} needs lists of {k} tags: give --top {k}")
+
+
 def per_post(metric: str, outcomes: NDArray[np.int64], top: int) -> Floats:
     """A metric's value for each outcome."""
     distinct, positions = np.unique(outcomes, return_inverse=True)

@@ -15,7 +15,7 @@ from tagstream.replay.kafka.settings import Cluster
 from tagstream.replay.kafka.topics import Topics
 from tagstream.stream.kafka.consumer import Topic
 from tests.support.kafka import is_running, kcat, some_posts
-from tests.support.programs import TAGSTREAM, free_port, need, wait_for
+from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
 
 POSTS = some_posts(2_000)
 
@@ -101,6 +101,10 @@ def test_logged_reads_the_field_suggested_unasked(cluster, topic):
     kcat(cluster, "-P", "-t", topic, stdin=json.dumps(record).encode())
     options = ["--kafka", cluster.address, "--topic", topic, "--stop-at-end", "-mlogged"]
     assert invoke("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
+    assert (
+        "check --suggested-field" in tagstream("evaluate", *options, "--suggested-field=x").stderr
+    )
+    assert "were rejected" in tagstream("evaluate", *options, "--user-field=x", code=2).stderr
 
 
 def test_broker_leaves_a_folder_of_other_files_alone(tmp_path):

@@ -1,6 +1,8 @@
+import gzip
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 
@@ -41,6 +43,55 @@ def test_predictions_keep_odd_tags_as_text(tmp_path):
         records[1] | {"recommended": {"bll": []}},
         records[0] | {"recommended": {"bll": ODD_TAGS}},
     ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "ml --predictions ml/tags.csv",
+        "ml/tags.csv --report ml/movies.csv",
+        "ml.zip/tags.csv --report ml.zip",
+        "- --predictions ml/tags.csv",
+        "ml --save-bad out --predictions out",
+    ],
+)
+def test_no_output_overwrites_a_file_in_use(tmp_path, options):
+    (tmp_path / "ml").mkdir()
+    (tmp_path / "ml/tags.csv").write_text("userId,movieId,tag,timestamp\n1,2,a,1500000000\n")
+    (tmp_path / "ml/movies.csv").write_text("movieId,title,genres\n2,Two,Drama\n")
+    shutil.make_archive(tmp_path / "ml", "zip", tmp_path / "ml")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with (tmp_path / "ml/tags.csv").open() as stdin:
+        done = tagstream("run", "-mmp", *options.split(), code=2, cwd=tmp_path, stdin=stdin)
+    assert "overwrite" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_predictions_are_compressed_by_their_name(posts, tmp_path):
+    for name in ("out.jsonl", "out.jsonl.gz"):
+        tagstream("run", posts, "-mmp", "--predictions", tmp_path / name)
+    packed = (tmp_path / "out.jsonl.gz").read_bytes()
+    assert gzip.decompress(packed) == (tmp_path / "out.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--metric recall@20", "give --top 20"),
+        ("--protocol last-post --delay 1d", "not with --delay"),
+        ("--protocol last-post --forget 30d", "not with --delay or --forget"),
+    ],
+)
+def test_options_that_would_mislead_are_refused(posts, options, message):
+    assert message in tagstream("run", posts, "-mmp", *options.split(), code=2).stderr
+
+
+def test_model_that_prints_and_returns_nothing_is_named_and_spoils_no_json(posts, tmp_path):
+    methods = " def learn_one(s, x, y): pass\n def predict_one(s, x): print('hello')\n"
+    (tmp_path / "mine.py").write_text(f"class Chatty:\n{methods}")
+    done = tagstream("run", posts, "-m", "mine.Chatty", "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)["models"]["mine.Chatty"]["coverage"] == 0
+    assert "mine.Chatty has recommended nothing" in done.stderr
 
 
 def test_predictions_never_overwrite_the_input(posts):

@@ -124,3 +124,8 @@ def test_the_search_stays_below_what_a_slow_model_can_do(posts):
     assert found["highest_rate"] == found["rate"] < 550
     assert found["end_to_end"]["p99"] <= 0.1
     assert len(found["trials"]) > 3
+
+
+def test_a_bound_without_a_unit_is_refused(posts):
+    done = invoke("latency", posts, "--max-p99", "5")
+    assert done.exit_code == 2 and "like 5ms" in done.stderr

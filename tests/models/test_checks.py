@@ -1,5 +1,6 @@
 """The common checks, on every built-in model, and on models that they must catch."""
 
+import os
 from collections import Counter
 
 import pytest
@@ -48,11 +49,26 @@ class Repeats(Popular):
         return super().predict_one(x)[:2] * 2
 
 
+class Scoring(Popular):
+    def predict_one(self, x):
+        return dict(self.counts)
+
+
+class Shuffles(Popular):
+    def predict_one(self, x):
+        return sorted(self.counts, key=lambda _: os.urandom(2))
+
+
+def test_model_that_answers_with_scores_passes():
+    checks.check_model(Scoring(), stream.recommendations)
+
+
 @pytest.mark.parametrize(
     ("model", "check", "message"),
     [
         (LearnsFromQuestions(), checks.check_asking_changes_nothing, "asked"),
         (FollowsSetOrder(), checks.check_hash_seed, "hash seed"),
+        (Shuffles(), checks.check_model, "unseeded"),
         (Repeats(), checks.check_sound_answers, "was answered with"),
     ],
 )

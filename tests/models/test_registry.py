@@ -54,6 +54,9 @@ def test_entry_point(tmp_path, monkeypatch):
         ("tim:fallback=(mp", "not closed"),
         ("tim:fallback=logged", "must be a built-in model"),
         ("no.such.Class", "cannot load no.such.Class"),
+        ("sub/mine.py", "dotted path"),
+        ("mine:Recent", "dotted path"),
+        ("bll:d=0.5,0.9", "`tune` takes"),
         ("collections.Counter", "no learn_one method"),
     ],
 )

@@ -152,7 +152,8 @@ def test_ctrl_c_leaves_every_model_at_the_same_post():
     class Impatient(Witness):
         def predict_one(self, x):
             if not self.calls:
-                os.kill(os.getpid(), signal.SIGINT)
+                for _ in range(2):  # as `timeout` does
+                    os.kill(os.getpid(), signal.SIGINT)
             return super().predict_one(x)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -17,6 +17,7 @@ from tagstream.replay.files.rows import Rows, Table
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
 _MACHINE_MADE = "^no-tag$|-import|-export|imported|sys:|system:"
 _SURELY_A_LIST = r"""^\[['"]|^[\[{].*,|><"""  # unlike the tags [wip] and <b>
+_PLAINLY = 20  # rows of a block
 _TOO_LONG = f"a tag is longer than the limit of {MAX_TAG_LENGTH:,} characters"
 
 
@@ -25,6 +26,8 @@ class TagColumn:
     separator: str
     dropped: frozenset[str] = frozenset()
     drops_machine_made: bool = False
+    guessed_from: str | None = None
+    """The column's name, if the separator was found in its first rows."""
 
     @classmethod
     def learn(cls, table: Table, blocks: Iterable[Rows], drop: Iterable[str]) -> "TagColumn":
@@ -36,7 +39,8 @@ class TagColumn:
             if separator := separator or _find_separator(rows, name):
                 break
         dropped = frozenset(map(normalize_tag, drop))
-        return cls(separator or NONE, dropped, table.drops_machine_tags)
+        guessed_from = None if table.fields.tag_separator else name
+        return cls(separator or NONE, dropped, table.drops_machine_tags, guessed_from)
 
     @property
     def one_a_row(self) -> bool:
@@ -52,6 +56,7 @@ class TagColumn:
         if self.one_a_row:
             self._clean_single(rows)
         else:
+            self._confirm(rows)
             self._split(rows)
             self._clean_lists(rows)
 
@@ -71,6 +76,16 @@ class TagColumn:
             rows.skip(where(made), "machine-made tag")
         rows.keep(~where(is_among(tags, self.dropped)))
         del rows.columns["id"]
+
+    def _confirm(self, rows: Rows) -> None:
+        """Refuse later rows that are plainly split at something else."""
+        if self.guessed_from and self.separator != LIST:
+            cells, spaced = rows["tags"], self.separator == SPACE
+            data = bytes(cells.buffers()[2] or b"")
+            for mark in (m for m in MARKS if m != self.separator and m.encode() in data):
+                enough = 1 if spaced else max(_count(cells, f"[{self.separator}]"), _PLAINLY)
+                if _count(cells, f"[{mark}]") >= enough:
+                    raise _unclear(self.guessed_from, "space" if spaced else self.separator, mark)
 
     def _split(self, rows: Rows) -> None:
         column = rows["tags"]

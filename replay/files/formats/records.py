@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
 from tagstream.replay.fields.mapping import parse_record
-from tagstream.replay.fields.names import NONE
+from tagstream.replay.fields.names import COMMON_NAMES, NONE, plain
 from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.formats.layout import OPTIONAL, Layout
 from tagstream.replay.files.formats.splitting import lines_of
@@ -58,9 +58,13 @@ def _table(
 ) -> Table:
     fields = options.fields
     sample = _sample(lines(), options.skips, word)
-    for field in OPTIONAL:  # one that the user named may be rare, or start late
+    seen = {".".join(path) for record in sample for path in fields.paths_in(record)}
+    found = {field for field, common in COMMON_NAMES.items() if {*map(plain, seen)} & {*common}}
+    for field in (*OPTIONAL, "resource"):  # these may be rare, or start late
         if (path := fields.chosen[field]) and path != NONE:
-            sample += islice(_mentioning(path.rpartition(".")[2], lines()), _SAMPLE // 20)
+            sample += islice(_mentioning([path.rpartition(".")[2]], lines()), _SAMPLE // 20)
+        elif not path and field in ("text", "resource") and field not in found:
+            sample += islice(_mentioning(COMMON_NAMES[field], lines()), _SAMPLE // 20)
     layout = Layout.of(sample, fields)
     return Table(name, lambda: parallel(layout.parse, lines()), fields, layout.names, word)
 
@@ -85,10 +89,15 @@ def _sample(blocks: Iterator[Rows], skips: bool, word: str) -> list[dict[str, ob
     raise InputError(f"it has no readable record: {word} {first_fault.number}: {first_fault.cause}")
 
 
-def _mentioning(key: str, blocks: Iterator[Rows]) -> Iterator[dict[str, object]]:
-    """The records of the first block in which `key` occurs."""
-    for rows in blocks:
-        found = rows["line"].filter(pc.match_substring(rows["line"], f'"{key}"', ignore_case=True))
+def _mentioning(keys: list[str], blocks: Iterator[Rows]) -> Iterator[dict[str, object]]:
+    """The records with one of these keys, in the first block that has any."""
+    spellings = "|".join("[-_. ]*".join(plain(key)) for key in keys)
+
+    def matching(rows: Rows) -> pa.Array:
+        pattern = rf'(?i)"[^"\pL]?({spellings})"\s*:'
+        return rows["line"].filter(pc.match_substring_regex(rows["line"], pattern))
+
+    for found in parallel(matching, blocks):
         for line in found:
             with suppress(InputError):
                 yield parse_record(line.as_py())

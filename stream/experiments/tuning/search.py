@@ -22,7 +22,7 @@ from tagstream.stream.experiments.tuning.periods import First, find_cut
 from tagstream.stream.experiments.tuning.trials import trials
 from tagstream.stream.loop.line_up import cores
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.metrics import parse_metric
+from tagstream.stream.scoring.metrics import check_depth
 from tagstream.stream.settings import Settings
 
 LATER = "20%"
@@ -115,8 +115,8 @@ def tune(
         raise InputError("give at least one grid, and each only once")
     for grid in searched:
         grid.check()
-    parse_metric(metric)
     settings, jobs = settings or Settings(), whole("jobs", cores() if jobs is None else jobs)
+    check_depth(metric, settings.top)
 
     source = posts if isinstance(posts, Source) else replay.read(posts)
     cut = find_cut(source, score_last)

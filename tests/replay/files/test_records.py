@@ -157,3 +157,21 @@ def test_posts_in_memory_are_checked_and_ordered():
     assert read([]).total == 0
     with pytest.raises(InputError, match="item 2: time must be"):
         read([POSTS[0], POSTS[0]._replace(time="now")])
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("titled", [range(1, 300, 2), [298], range(200, 300)])
+def test_titles_are_found_however_rare_or_late(file, titled):
+    records = [{"user": "u", "item": n, "time": T + n, "tags": ["a"]} for n in range(300)]
+    for number in titled:
+        records[number]["Title"] = "x"
+    posts = read(file(lines(records), "posts.jsonl"))
+    assert [number for number, post in enumerate(posts) if post.text] == list(titled)
+
+
+@pytest.mark.usefixtures("any_size")
+def test_resource_that_starts_late_is_not_passed_over(file):
+    records = [{"user": "u", "time": T + n, "tags": ["a"]} for n in range(300)]
+    records[-1]["item_id"] = "r"
+    with pytest.raises(InputError, match="line 1: the field 'item_id' is missing"):
+        read(file(lines(records), "posts.jsonl"))

@@ -203,3 +203,16 @@ def test_columns_of_tags_are_normalised_exactly_like_single_tags():
     tags += [chr(c) for c in range(0, sys.maxunicode, 7) if not 0xD800 <= c < 0xE000]
     tags += map(chr, range(128))
     assert normalize(pa.array(tags)).to_pylist() == [normalize_tag(tag) for tag in tags]
+
+
+@pytest.mark.parametrize(("early", "late"), [("new york", "new york,b"), ("a,b", "a|b")])
+def test_later_rows_that_split_their_tags_otherwise_are_refused(file, early, late):
+    rows = [f'u{n},r{n},"{early if n < 50_000 else late}",{T}\n' for n in range(100_000)]
+    with pytest.raises(InputError, match="--tag-separator"):
+        read(file("user,item,tags,time\n" + "".join(rows)))
+
+
+def test_windows_text_whose_first_accent_comes_late(file):
+    rows = [f"u,r{n},a|b,{T}\n" for n in range(100_000)] + [f"u,r,café|b,{T + 1}\n"]
+    *_, last = read(file(("user,item,tags,time\n" + "".join(rows)).encode("cp1252")))
+    assert last.tags == ("b", "café")

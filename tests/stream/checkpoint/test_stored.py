@@ -1,6 +1,6 @@
 """Files that version 1 of the format wrote, which every later release must open.
 
-They were made by `store`. Never make them again: when the format or a layout changes, teach the
+They were made by `store` and `store_every_model`. Never make them again: when the format or a layout changes, teach the
 reader the old one, and store new files beside these.
 """
 
@@ -8,6 +8,8 @@ import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+
+import pytest
 
 from tagstream import models, stream
 from tagstream.models.checks import one_by_one
@@ -50,6 +52,28 @@ def store(folder):
         ):
             for member in old.namelist():
                 new.writestr(member, old.read(member))
+
+
+def store_every_model(folder):
+    """One archive of saved models, so that a change to any model's layout is noticed."""
+    with zipfile.ZipFile(STORED / "models-1.zip", "x", zipfile.ZIP_LZMA) as stored:
+        for name in models.builtin_models():
+            save(briefly_trained(name), folder / name)
+            stored.write(folder / name, name)
+
+
+def briefly_trained(name):
+    model = models.create(f"{name}:factors=4" if name in ("pitf", "fm") else name)
+    stream.evaluate([post._replace(text=f"On {post.tags[0]}") for post in POSTS[:20]], [model])
+    return model
+
+
+@pytest.mark.parametrize("name", zipfile.ZipFile(STORED / "models-1.zip").namelist())
+def test_every_stored_model_opens_whole(name, tmp_path):
+    with zipfile.ZipFile(STORED / "models-1.zip") as stored:
+        model = load(stored.extract(name, tmp_path))
+    found, wanted = (stream.evaluate(POSTS[20:], {name: m}) for m in (model, briefly_trained(name)))
+    assert found[name]["f1@5"] == pytest.approx(wanted[name]["f1@5"], abs=0.02)
 
 
 def test_stored_checkpoint_resumes(tmp_path):

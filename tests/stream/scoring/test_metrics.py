@@ -4,9 +4,9 @@ import random
 import numpy as np
 import pytest
 
+from tagstream.models.answers import clean_ranking
 from tagstream.posts import InputError
 from tagstream.stream.scoring.metrics import REPORTED, Scores, outcome_of, per_post
-from tagstream.stream.scoring.ranked import clean_ranking
 
 
 def value(metric, recommended, true, top=10):
