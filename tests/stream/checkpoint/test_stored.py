@@ -1,7 +1,7 @@
 """Files that version 1 of the format wrote, which every later release must open.
 
-They were made by `store` and `store_every_model`. Never make them again: when the format or a layout changes, teach the
-reader the old one, and store new files beside these.
+They were made by `store` and `store_every_model`. Never make them again: when the format or a
+layout changes, teach the reader the old one, and store new files beside these.
 """
 
 import shutil
