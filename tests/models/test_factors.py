@@ -20,7 +20,7 @@ def taught(spec, posts):
 
 
 def test_reaches_nine_tenths_of_batch_training(name):
-    split = last_post_split(Synthetic(9_000, users=900))
+    split = last_post_split(Synthetic(9_000, users=900, tags=200))
     found = compare(models.create(name), BatchFactors(name == "pitf"), *split)
     assert found.f1 >= 0.9 * found.batch_f1 > 0.1
 
