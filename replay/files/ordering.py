@@ -59,15 +59,16 @@ def in_stream_order(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch
 
 
 def whole_ties(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Cut rows in time order anew, so that no tie is split."""
+    """Cut rows in time order anew, so that no tie is split and no piece is small."""
     held: list[pa.RecordBatch] = []
     for chunk in filter(len, chunks):
         times = np.asarray(chunk["time"])
         last_tie = int(np.searchsorted(times, times[-1]))
-        if last_tie or (held and held[-1]["time"][-1].as_py() < times[0]):
+        can_cut = last_tie or (held and held[-1]["time"][-1].as_py() < times[0])
+        if can_cut and 2 * (sum(map(len, held)) + last_tie) >= CHUNK:
             yield pa.concat_batches([*held, chunk[:last_tie]])
-            held = []
-        held.append(chunk[last_tie:])
+            held, chunk = [], chunk[last_tie:]
+        held.append(chunk)
     if held:
         yield pa.concat_batches(held)
 

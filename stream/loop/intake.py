@@ -1,6 +1,8 @@
 """From a batch's text columns to the queue's ids."""
 
 import math
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,21 +10,27 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.models.native import State, compiled, entry
+from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.names import Names
 from tagstream.models.parts.words import append_lowered, append_words, fold
 from tagstream.posts.batch import Batch
 from tagstream.stream.loop.queue import Queue
 
+Ids = NDArray[np.int64]
 Offsets = NDArray[np.int32]
 Texts = tuple[Offsets, int]  # where each text starts, and the address that this counts from
 
 
-def admit(queue: State, batch: Batch) -> None:
-    """Start a round with these posts."""
+def admit(queue: State, names: State, batch: Batch, helper: Executor | None) -> None:
+    """Start a round with these posts. A `helper` numbers the resources meanwhile."""
     columns = batch.columns
     user, resource, tags = (columns.column(name) for name in ("user", "resource", "tags"))
     times, roles = batch.times.copy(), batch.roles.copy()  # one type of array, so one compilation
-    _admit(queue, _texts(user), _texts(resource), times, roles, _ends(tags), _texts(tags.values))
+    tag_ends = _ends(tags)
+    job = partial(_resource_ids, names, _texts(resource))
+    resources = helper.submit(job).result if helper else job
+    users, terms = _other_ids(names, _texts(user), _texts(tags.values), tag_ends)
+    _admit(queue, users, resources(), times, roles, tag_ends, terms)
     if queue["reads_text"]:
         text, topics = _folded(columns.column("text")), columns.column("topics")
         named = (_ends(topics), _texts(topics.keys), np.array(topics.items))
@@ -45,23 +53,31 @@ def _folded(column: Any) -> Any:
 
 
 @entry
+def _resource_ids(names: Lexicon, resources: Texts) -> Ids:
+    return _ids(names.resources, resources, 0, len(resources[0]) - 1)
+
+
+@entry
+def _other_ids(names: Lexicon, users: Texts, tags: Texts, tag_ends: Offsets) -> tuple[Ids, Ids]:
+    terms = _ids(names.terms, tags, tag_ends[0], tag_ends[-1])
+    return _ids(names.users, users, 0, len(users[0]) - 1), terms
+
+
+@entry
 def _admit(
     queue: Queue,
-    users: Texts,
-    resources: Texts,
+    users: Ids,
+    resources: Ids,
     times: NDArray[np.float64],
     roles: NDArray[np.uint8],
     tag_ends: Offsets,
-    tags: Texts,
+    tags: Ids,
 ) -> None:
-    names = queue.names
     queue.begin()
     for row in range(len(times)):
-        names.resources.expect(*_span(resources, min(row + 8, len(times) - 1)))
-        user, resource = _intern(names.users, users, row), _intern(names.resources, resources, row)
-        queue.schedule(user, resource, times[row], int(np.int64(roles[row])))
+        queue.schedule(users[row], resources[row], times[row], int(np.int64(roles[row])))
         for position in range(tag_ends[row], tag_ends[row + 1]):
-            queue.tags.items.append(_intern(names.terms, tags, np.int64(position)))
+            queue.tags.items.append(tags[position - tag_ends[0]])
         queue.tags.close()
     if queue.learns_at_once:
         queue.release(math.inf)
@@ -102,6 +118,15 @@ def admit_time(queue: Queue, time: float) -> None:
 def _span(texts: Texts, row: Any) -> tuple[int, int]:
     starts, address = texts
     return address + starts[row], starts[row + 1] - starts[row]
+
+
+@compiled
+def _ids(names: Names, texts: Texts, start: Any, stop: Any) -> Ids:
+    ids = np.empty(stop - start, np.int64)
+    for row in range(start, stop):
+        names.expect(*_span(texts, min(row + 8, stop - 1)))
+        ids[row - start] = _intern(names, texts, row)
+    return ids
 
 
 @compiled

@@ -1,6 +1,7 @@
 """A queue with the vocabulary of the models that read it."""
 
 import math
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,11 +43,13 @@ class Lane:
             )
         )
 
-    def admit(self, batch: Batch, until: float | None = None) -> Plan:
+    def admit(
+        self, batch: Batch, until: float | None = None, helper: Executor | None = None
+    ) -> Plan:
         """Plan a round of these posts, or one of none that learns what time `until` may see."""
         queue = self.queue
         if until is None:
-            intake.admit(queue, batch)
+            intake.admit(queue, self.vocabulary.state, batch, helper)
         else:
             intake.admit_time(queue, until)
         entries = queue["entries"][queue["first_new"] :].copy()

@@ -85,14 +85,15 @@ class LineUp:
     def play(
         self, batch: Batch, until: float | None = None
     ) -> tuple[Plan, Circumstances, dict[str, Play]]:
-        plan, *_ = (lane.admit(batch, until) for lane in self.lanes)
+        threads = self._threads if len(batch) >= THREADED_FROM and cores() > 1 else None
+        plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
         for activity in self._activities:
             activity.note()
         census = (self.census, self.lanes[0].queue, len(batch), plan.due - plan.first_due)
         done: dict[str, Play] = {}
-        if len(batch) >= THREADED_FROM and cores() > 1:
-            jobs = {n: self._threads.submit(self.players[n].play, plan) for n in self._threaded}
-            circumstances = self._threads.submit(take_census, *census).result()
+        if threads:
+            jobs = {n: threads.submit(self.players[n].play, plan) for n in self._threaded}
+            circumstances = threads.submit(take_census, *census).result()
             done = {name: job.result() for name, job in jobs.items()}
             self._threaded.sort(key=lambda name: -done[name].predict_nanoseconds.sum())
         else:

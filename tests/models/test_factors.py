@@ -20,9 +20,11 @@ def taught(spec, posts):
 
 
 def test_reaches_nine_tenths_of_batch_training(name):
-    split = last_post_split(Synthetic(9_000, users=900, tags=200))
-    found = compare(models.create(name), BatchFactors(name == "pitf"), *split)
-    assert found.f1 >= 0.9 * found.batch_f1 > 0.1
+    """One stream holds out only some 230 posts, on which the ratio swings by a tenth."""
+    splits = (last_post_split(Synthetic(3_000, seed, users=300)) for seed in range(4))
+    found = [compare(models.create(name), BatchFactors(name == "pitf"), *split) for split in splits]
+    ours, batch = np.mean([(one.f1, one.batch_f1) for one in found], axis=0)
+    assert ours >= 0.9 * batch > 0.1
 
 
 def test_score_is_the_sum_of_the_interactions(name):
