@@ -8,6 +8,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.stream.monitor.measures.drift import Drift
@@ -56,8 +57,9 @@ class Curve:
             self.marks += self._points(first + np.array(alarms)).tolist()
 
     def _judge(self, outcomes: NDArray[np.int64]) -> Floats:
-        distinct, positions = np.unique(outcomes, return_inverse=True)
-        judged = Judged(distinct, self._top)
+        encoded = pa.array(outcomes).dictionary_encode()  # by hashing: np.unique would sort
+        judged = Judged(np.asarray(encoded.dictionary), self._top)
+        positions = np.asarray(encoded.indices)
         return np.array([parse_metric(name)(judged)[positions] for name in CHARTED])
 
     def _append(self, times: Floats, scores: Floats) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tagstream.stream.loop.play import Player
 
-SHARE = 0.005
+SHARE = 0.002
 """Measuring walks all of a state, so it gets at most this share of the time."""
 
 
