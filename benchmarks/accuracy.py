@@ -4,7 +4,6 @@
 """
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from benchmarks.harness import (
     run_process,
     scaled,
     synthetic_file,
+    update_page,
 )
 from tagstream import models, replay, stream
 from tagstream.stream import experiments
@@ -188,14 +188,10 @@ def tuning(found: Found) -> list[dict]:
 
 
 def publish(everywhere: dict[str, Found], update: bool) -> None:
-    page = PAGE.read_text() if update else ""
     for name, found in tables(everywhere).items():
-        text = "\n".join(table.markdown() for table in found)
-        print(block := f"<!-- {name} -->\n{text}\n<!-- end -->", end="\n\n")
-        if place := re.search(f"<!-- {name} -->.*?<!-- end -->", page, re.DOTALL):
-            page = page[: place.start()] + block + page[place.end() :]
-    if update:
-        PAGE.write_text(page)
+        print(text := "\n".join(table.markdown() for table in found), end="\n\n")
+        if update:
+            update_page(PAGE, name, text)
 
 
 if __name__ == "__main__":

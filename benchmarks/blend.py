@@ -67,7 +67,6 @@ def print_worth() -> None:
     print(
         "| Left out | Lobsters | Last.fm | MovieLens | ML small | Beer |\n|---" + "|---:" * 5 + "|"
     )
-    print("| nothing |", " | ".join(f"{f1:.4f}" for f1 in full), "|")
     for group in (*GROUPS, "following+preceding+own_following"):
         found = [score(posts, Blend(without=group))["f1@5"] for posts in datasets]
         changes = (f"{f1 - whole:+.4f}" for f1, whole in zip(found, full, strict=True))

@@ -1,6 +1,7 @@
 """What checkpoints cost and save, how work divides among workers, and memory under forgetting.
 
-Each part can be run alone, as in `python -m benchmarks.durability workers`.
+Each part can be run alone, as in `python -m benchmarks.durability workers`. The part `accuracy`
+makes the table of docs/operations.md.
 """
 
 import subprocess
@@ -31,7 +32,7 @@ WORKERS = 4
 
 
 def measure() -> Iterator[Figure]:
-    for part in (resuming, workers, endurance, accuracy):
+    for part in (resuming, workers, endurance):
         yield from part()
 
 

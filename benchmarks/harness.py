@@ -1,6 +1,7 @@
 """What every benchmark shares: figures, targets, timing and inputs."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
 TAGSTREAM = [sys.executable, "-m", "tagstream.cli"]
 ROOT = Path(__file__).parent.parent
+HEADER = "| What | Target | Measured | Detail |\n|---|---|---|---|"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Process:
     cpu_seconds: float
     peak_bytes: int
     output: str
+
+
+def update_page(page: Path, name: str, text: str) -> None:
+    """Put `text` between `<!-- name -->` and `<!-- end -->`."""
+    block = f"<!-- {name} -->\n{text}\n<!-- end -->"
+    place = re.compile(f"<!-- {name} -->.*?<!-- end -->", re.DOTALL)
+    page.write_text(place.sub(lambda _: block, page.read_text()))
 
 
 def scaled(count: int) -> int:

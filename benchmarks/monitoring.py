@@ -1,4 +1,7 @@
-"""What watching a run costs, how well a load test holds its rate, and how good drift alarms are."""
+"""What watching a run costs, and how well a load test holds its rate.
+
+`python -m benchmarks.monitoring` prints how good the drift alarms are, for docs/metrics.md.
+"""
 
 import shutil
 import threading
@@ -39,7 +42,6 @@ def measure() -> Iterator[Figure]:
         f"p50 {trial.end_to_end['p50'] * 1e3:.2f} ms, p99 {trial.end_to_end['p99'] * 1e3:.2f} ms"
     )
     yield Figure(what, abs(trial.achieved_rate / RATE - 1) * 100, "%", at_most=1, detail=detail)
-    yield from drift()
 
 
 def overhead():
@@ -121,3 +123,8 @@ def scores_of(source):
 
     stream.evaluate(source, LINE_UP, observers=[Scorer()])
     return np.hstack(rounds)
+
+
+if __name__ == "__main__":
+    for figure in drift():
+        print(figure.row(), flush=True)

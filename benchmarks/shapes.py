@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Figure, scaled
+from benchmarks.core import call
+from benchmarks.harness import Figure, best_time, scaled
 from tagstream import models, replay, stream
 from tagstream.posts.durations import DAY
 
@@ -16,11 +17,13 @@ SHAPES = {
 
 
 def measure() -> Iterator[Figure]:
+    pairs = [(post.to_query(), post.tags) for post in replay.Synthetic(scaled(5_000), seed=23)]
     for name in models.builtin_models():
         usual = cost(name, {})
         ratios = {label: cost(name, shape) / usual for label, shape in SHAPES.items()}
         worst = max(ratios, key=ratios.get)
-        detail = f"usually {usual * 1e6:.3g} µs a post"
+        called = best_time(lambda name=name: call(models.create(name), pairs), 2) / len(pairs)
+        detail = f"usually {usual * 1e6:.3g} µs a post, or {called * 1e6:.3g} µs by single calls"
         yield Figure(f"`{name}` at its worst: {worst}", ratios[worst], detail=detail)
 
 

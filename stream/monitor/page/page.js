@@ -43,7 +43,15 @@ function showCurves(models) {
   }
 }
 
-function showPulse({ pulse, counts, timings }) {
+/** Drawing takes time from the run, so a chart that is out of sight is drawn less often. */
+function canWait(box) {
+  const { top, bottom } = box.getBoundingClientRect();
+  if ((top > innerHeight || bottom < 0) && Date.now() < box.drawnAt + 5000) return true;
+  box.drawnAt = Date.now();
+  return false;
+}
+
+function showPulse({ pulse, counts, timings, status }) {
   const levels = (column) => pulse.seconds.map((x, row) => [x, pulse[column][row]]);
   const rates = (column) => pulse.seconds.map((x, row) => [x, rateOf(pulse, column, row - 1, row)]);
   const panels = [
@@ -53,7 +61,7 @@ function showPulse({ pulse, counts, timings }) {
   ];
   for (const [id, applies, columns, points, options] of panels) {
     byId(id).parentElement.hidden = !applies;
-    if (!applies) continue;
+    if (!applies || (status === "running" && canWait(byId(id)))) continue;
     const lines = Object.values(columns).map((label, line) => ({ label, colour: colourOf(line) }));
     const drawn = chart(id, lines, { formatX: duration, ...options });
     Object.keys(columns).forEach((column, line) => drawn.draw(line, points(column)));
