@@ -107,7 +107,7 @@ def cost_a_post(spec: str, posts: int, **shape) -> tuple[float, int]:
     Every post is learned. A random sample is predicted, unless predicting is cheap.
     """
     model, watch = models.create(spec), Stopwatch()
-    sample = None if spec.startswith("girp") else QUERIES
+    sample = None if spec.startswith(("girp", "bll")) else QUERIES
     result = stream.evaluate(
         Synthetic(posts, **shape), {spec: model}, observers=[watch], sample=sample
     )

@@ -2,7 +2,7 @@
 
 from tagstream.models.base import Recommender
 from tagstream.models.bll import BaseLevel, Memory, base_level
-from tagstream.models.native import Scratch, compiled
+from tagstream.models.native import Scratch, Vec, compiled
 from tagstream.models.parameters import number, whole
 from tagstream.models.parts.cooccurrence import Cooccurrence
 from tagstream.models.parts.counts import Counts
@@ -10,6 +10,7 @@ from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.fading import Profile
 from tagstream.models.parts.kernel import Kernel, Signal
 from tagstream.models.parts.mix import Mix, mix
+from tagstream.models.parts.prefetch import prefetch_blocks
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tally import Tally
 
@@ -29,6 +30,8 @@ class Activation(Signal):
     associations: Scratch[Tally]  # A
     associated: Scratch[float]  # Σ A
     unit: Scratch[float]
+    marks: Scratch[Vec[int]]  # by tag: the serial of the latest query whose user has it
+    is_marked: Scratch[bool]
     strongest: Scratch[Ranking]
 
     def learn(self, post: TaggedPost) -> None:
@@ -63,11 +66,26 @@ class Activation(Signal):
         """Work out A for a query whose resource has these tags."""
         self.associations.clear()
         self.associated, self.unit = 0.0, self.base.total(query)
+        self._prepare_to_read(cues, query)
         slot = 0
         while slot < len(cues.rows) and self.unit > 0:
             cue, stride = cues.rows[slot], _stride(slot, len(cues.rows), self.reads // 64)
             self.associated += stride * self._spread(cue.key, cue.count / cues.total, query)
             slot += stride
+
+    def _prepare_to_read(self, cues: Counts, query: Query) -> None:
+        """With many cues, marking the user's tags once is quicker than looking for each partner."""
+        for slot in range(min(len(cues.rows), SHORT)):
+            prefetch_blocks(self.cooccurrence.partners(cues.rows[slot].key))
+        own = self.tags(query).rows
+        self.is_marked = len(own) < min(2 * SHORT * len(cues.rows), 2 * self.reads)
+        if self.is_marked:
+            for memory in own:
+                self.marks.pad(memory.key + 1)
+                self.marks[memory.key] = query.serial
+
+    def _is_own(self, tag: int, own: Profile[Memory], query: Query) -> bool:
+        return self.marks.get(tag) == query.serial if self.is_marked else own.find(tag) >= 0
 
     def _spread(self, cue: int, attention: float, query: Query) -> float:
         """Add one cue's part of A, and return its sum. A stronger cue may read more."""
@@ -81,7 +99,7 @@ class Activation(Signal):
         slot = 0
         while slot < len(partners.rows):
             partner, stride = partners.rows[slot], _stride(slot, len(partners.rows), allowance)
-            if own.find(partner.key) >= 0:
+            if self._is_own(partner.key, own, query):
                 total += stride * self._associate(partner.key, cue, partner.count, attention)
             slot += stride
         return total
