@@ -158,6 +158,8 @@ def _detect(file: File) -> str:
     if len(sample) > _SAMPLE_BYTES:  # end the sample between two characters
         ends = range(_SAMPLE_BYTES, 0, -4)
         sample = sample[: next((end for end in ends if sample[end] < 0x80), _SAMPLE_BYTES)]
+    if b"\0" not in sample and _is_utf8(sample):
+        return "utf-8"  # the library would prefer a code page if the text looked odd to it
     match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise InputError("it does not look like text: if it is, give --encoding")

@@ -175,3 +175,10 @@ def test_resource_that_starts_late_is_not_passed_over(file):
     records[-1]["item_id"] = "r"
     with pytest.raises(InputError, match="line 1: the field 'item_id' is missing"):
         read(file(lines(records), "posts.jsonl"))
+
+
+@pytest.mark.parametrize("text", ["车冯霸咖" * 9, "é" * 40, "→★☆" * 20, "ÃŸÞ¿" * 9])
+def test_utf8_is_never_taken_for_a_code_page_however_odd_its_text(file, text):
+    records = [record | {"user": "u"} for record in RECORDS[:12]]
+    records[0]["text"] = text
+    assert next(iter(read(file(lines(records), "posts.jsonl")))).text == text
