@@ -13,7 +13,7 @@ from tagstream.replay.files.arrays import THREADS
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_MEMORY_MB = 420
+_MEMORY_MB = 560
 
 
 @contextmanager

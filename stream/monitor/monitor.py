@@ -1,6 +1,7 @@
 """The observer that turns an evaluation into snapshots."""
 
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from tagstream.posts.role import SCORE
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.monitor.latest import Latest
 from tagstream.stream.monitor.measures.curve import Curve
-from tagstream.stream.monitor.measures.notes import Notes
+from tagstream.stream.monitor.measures.notes import Notes, Rounds
 from tagstream.stream.monitor.measures.pulse import Pulse
 from tagstream.stream.monitor.measures.sizes import Sizes
 from tagstream.stream.monitor.measures.timings import Timings
@@ -19,6 +20,8 @@ from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import Scores
 
+_MANY_POSTS = 20_000  # in one tick
+
 
 class Monitor(Observer):
     """`snapshot` is the latest of the latest evaluation, and `None` before the first starts."""
@@ -27,6 +30,8 @@ class Monitor(Observer):
         self.snapshot: Snapshot | None = None
 
     def start(self, evaluation: Evaluation) -> None:
+        self._helper = ThreadPoolExecutor(1, "monitor")
+        self._digesting: Future[None] | None = None
         names = list(evaluation.boards)
         self._labels = public_names(names)
         self._notes, self._timings = Notes(names), Timings.empty(names)
@@ -40,23 +45,39 @@ class Monitor(Observer):
         self._latest.note(step)
 
     def tick(self, evaluation: Evaluation) -> None:
-        for rounds in self._notes.drain():
+        self._catch_up()
+        noted = list(self._notes.drain())
+        is_much = sum(len(rounds.scored) for rounds in noted) > _MANY_POSTS
+        if not is_much:
+            self._digest(noted, evaluation)
+        self._sizes.measure_if_due()
+        self._publish(evaluation, "running")
+        if is_much:  # so the run goes on meanwhile, and the curves are a tick behind
+            self._digesting = self._helper.submit(self._digest, noted, evaluation)
+
+    def finish(self, evaluation: Evaluation, result: Result) -> None:
+        self._catch_up()
+        self._sizes.measure()
+        self._publish(evaluation, "interrupted" if result.interrupted else "finished")
+
+    def close(self) -> None:
+        self._helper.shutdown()
+        if self.snapshot and self.snapshot.status == "running":
+            self.snapshot = replace(self.snapshot, status="failed")
+
+    def _digest(self, noted: list[Rounds], evaluation: Evaluation) -> None:
+        for rounds in noted:
             self._timings.add(rounds, evaluation.source)
             for name, work in rounds.work.items():
                 scored = rounds.scored
                 if evaluation.line_up.players[name].cue != SCORE:  # it scores others' posts too
                     scored = work.predicted & ~rounds.late
                 self._curves[name].add(rounds.stream_times[scored], work.outcomes[scored])
-        self._sizes.measure_if_due()
-        self._publish(evaluation, "running")
 
-    def finish(self, evaluation: Evaluation, result: Result) -> None:
-        self._sizes.measure()
-        self._publish(evaluation, "interrupted" if result.interrupted else "finished")
-
-    def close(self) -> None:
-        if self.snapshot and self.snapshot.status == "running":
-            self.snapshot = replace(self.snapshot, status="failed")
+    def _catch_up(self) -> None:
+        digesting, self._digesting = self._digesting, None
+        if digesting:
+            digesting.result()
 
     def _publish(self, evaluation: Evaluation, status: Status) -> None:
         source, counts, now = evaluation.source, _counts(evaluation), evaluation.line_up.now

@@ -106,6 +106,17 @@ def marks(source):
     return [posts for posts, *_ in monitor.snapshot.models["mp_ur"].marks]
 
 
+def test_a_fast_stream_that_is_digested_on_the_side_ends_with_the_same_figures(monkeypatch):
+    def standing(many_posts):
+        monkeypatch.setattr("tagstream.stream.monitor.monitor._MANY_POSTS", many_posts)
+        stream.evaluate(Arrivals(some_posts(3_000), 100), "mp_ur", observers=[monitor := Monitor()])
+        assert monitor.snapshot.timings.predict["mp_ur"].count == 3_000
+        return monitor.snapshot.models["mp_ur"].points[-1]
+
+    monkeypatch.setattr("tagstream.stream.evaluation.TICK_SECONDS", 0)
+    assert standing(0) == pytest.approx(standing(10**9))
+
+
 def test_a_planted_drift_is_marked_soon_after_it():
     first, *_ = marks(Renamed(replay.Synthetic(30_000), 20_000))
     assert 20_000 < first < 23_000
