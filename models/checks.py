@@ -19,7 +19,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tagstream.models.answers import clean_ranking
-from tagstream.models.base import TOP
+from tagstream.models.base import TOP, Recommender
 from tagstream.models.registry import Model
 from tagstream.posts.post import Post, clean_tags
 from tagstream.posts.source import Arrivals
@@ -150,7 +150,11 @@ def check_sound_answers(model: Model, replay: Replay) -> None:
                 clean_ranking(answer, TOP)
             except (TypeError, ValueError) as error:
                 raise AssertionError(f"{fault}: {error}") from None
-            if isinstance(answer, list | tuple) and len(set(answer)) < len(answer):
+            is_list = isinstance(answer, list | tuple)
+            is_plain = is_list and all(isinstance(tag, str) for tag in answer)
+            if isinstance(model, Recommender) and not is_plain:
+                raise AssertionError(f"{fault}, which is not a list of tags")
+            if is_list and len(set(answer)) < len(answer):
                 raise AssertionError(f"{fault}, which repeats a tag")
 
 
@@ -191,7 +195,9 @@ def one_by_one(model: Model, posts: Sequence[Post]) -> Lists:
 
 
 def _ask(model: Model, post: Post) -> list[str]:
-    return clean_ranking(model.predict_one(post.to_query()), TOP)
+    """A built-in model's answer as it is, and any other's as the evaluator takes it."""
+    answer = model.predict_one(post.to_query())
+    return list(answer) if isinstance(model, Recommender) else clean_ranking(answer, TOP)
 
 
 def _with(timing: dict[str, Any]) -> str:

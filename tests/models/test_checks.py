@@ -59,6 +59,11 @@ class Shuffles(Popular):
         return sorted(self.counts, key=lambda _: os.urandom(2))
 
 
+class Mute(models.MP):
+    def predict_one(self, x):
+        return None
+
+
 def test_model_that_answers_with_scores_passes():
     checks.check_model(Scoring(), stream.recommendations)
 
@@ -69,6 +74,7 @@ def test_model_that_answers_with_scores_passes():
         (LearnsFromQuestions(), checks.check_asking_changes_nothing, "asked"),
         (FollowsSetOrder(), checks.check_hash_seed, "hash seed"),
         (Shuffles(), checks.check_model, "unseeded"),
+        (Mute(), checks.check_sound_answers, "not a list"),
         (Repeats(), checks.check_sound_answers, "was answered with"),
     ],
 )
