@@ -24,6 +24,7 @@ from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
 
 _SAMPLE = 200
+_PUNCTUATION = r'[^"\pL\pN]*'  # what `plain` ignores
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -91,10 +92,10 @@ def _sample(blocks: Iterator[Rows], skips: bool, word: str) -> list[dict[str, ob
 
 def _mentioning(keys: list[str], blocks: Iterator[Rows]) -> Iterator[dict[str, object]]:
     """The records with one of these keys, in the first block that has any."""
-    spellings = "|".join("[-_. ]*".join(plain(key)) for key in keys)
+    spellings = "|".join(_PUNCTUATION.join(["", *plain(key), ""]) for key in keys)
+    pattern = rf'(?i)"({spellings})"\s*:'
 
     def matching(rows: Rows) -> pa.Array:
-        pattern = rf'(?i)"[^"\pL]?({spellings})"\s*:'
         return rows["line"].filter(pc.match_substring_regex(rows["line"], pattern))
 
     for found in parallel(matching, blocks):

@@ -182,3 +182,12 @@ def test_utf8_is_never_taken_for_a_code_page_however_odd_its_text(file, text):
     records = [record | {"user": "u"} for record in RECORDS[:12]]
     records[0]["text"] = text
     assert next(iter(read(file(lines(records), "posts.jsonl")))).text == text
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("key", ["dc:title", "__title__"])
+def test_named_field_that_starts_late_may_have_any_punctuation(file, key):
+    records = [{"user": "u", "item": n, "time": T + n, "tags": ["a"]} for n in range(300)]
+    records[-1][key] = "x"
+    *_, last = read(file(lines(records), "posts.jsonl"), text_field=key)
+    assert last.text == "x"
