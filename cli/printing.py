@@ -14,7 +14,7 @@ def notice(message: str) -> None:
 
 
 def aside() -> AbstractContextManager[object]:
-    """While a user's model runs, what it prints stays out of the results."""
+    """Keep what is printed meanwhile, as by a user's model, out of the results."""
     return redirect_stdout(sys.stderr)
 
 

@@ -1,12 +1,10 @@
 """Printing what an evaluation found."""
 
-import sys
 from collections.abc import Iterable
-from contextlib import redirect_stdout
 
 import click
 
-from tagstream.cli.printing import notice, print_json, print_table
+from tagstream.cli.printing import aside, notice, print_json, print_table
 from tagstream.stream.experiments.summary import tables
 from tagstream.stream.experiments.table import Table, visible
 from tagstream.stream.result import Result
@@ -26,7 +24,7 @@ def print_tables(found: Iterable[Table], style: str = "text") -> None:
         click.echo(first.csv().encode(), nl=False)
         for line in (first.title, *first.notes):
             notice(visible(line))
-        with redirect_stdout(sys.stderr):
+        with aside():
             for table in others:
                 _print_text(table, "\n")
     elif style == "text":

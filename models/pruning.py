@@ -18,7 +18,7 @@ from tagstream.models.native.layout import StructType, VecType, dtype_of
 from tagstream.models.native.memory import HEADER_BYTES, LENGTH, move_bytes, set_header
 from tagstream.models.native.state import _gather
 from tagstream.models.parts.names import UNKNOWN, Names
-from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map
+from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, indexed_by
 
 Mask = NDArray[np.bool_]
 Values = NDArray[Any]
@@ -119,10 +119,6 @@ def _reindex(kind: StructType, maps: Values) -> None:
     indexes = maps["index"]["block"].copy()
     _index(State(_Keys()), lengths, rows["key"].astype(np.int64), indexes)
     maps["index"]["block"] = indexes
-
-
-def indexed_by(kind: StructType) -> str | None:
-    return getattr(kind.cls, "ids_of", None)
 
 
 @cache

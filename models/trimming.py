@@ -15,8 +15,8 @@ from tagstream.models.native import State, Struct, compiled, entry
 from tagstream.models.parts.counts import ResourceTags, UserTags
 from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.mix import Mix
-from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, Table
-from tagstream.models.pruning import Part, indexed_by, part_of
+from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, Table, indexed_by
+from tagstream.models.pruning import Part, part_of
 from tagstream.models.session_detector import Switch
 from tagstream.models.tim import TemporalInterests
 

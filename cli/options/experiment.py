@@ -76,8 +76,9 @@ class Tabling:
 
     def save(self, tables: "Iterable[tuple[str, Table]]") -> None:
         if self.folder:
+            inputs = protect()
             for name, table in tables:
-                table.save(self.folder / name, inputs=protect())
+                table.save(self.folder / name, inputs=inputs)
 
 
 def make_folder(folder: Path) -> None:

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from tagstream.models.native.layout import StructType, VecType
 from tagstream.models.native.lowering import INT64, POINTER, field_pointer
 from tagstream.models.native.memory import LENGTH, block_of, header, intrinsic, item_pointer
+from tagstream.models.parts.tables import indexed_by
 
 _LINE = 64
 _INT32 = ir.IntType(32)
@@ -47,7 +48,7 @@ def prefetch_rows(_: Any, struct: Any, ids_of: Any, near: Any, far: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         for kind, pointer in _parts(builder, struct, values[0]):
-            if getattr(kind.cls, "ids_of", None) == ids_of.literal_value:
+            if indexed_by(kind) == ids_of.literal_value:
                 vec = kind.fields["rows"].type
                 block = block_of(builder, field_pointer(builder, kind, pointer, "rows"))
                 _request(builder, item_pointer(builder, vec, block, values[3]))

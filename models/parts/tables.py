@@ -3,6 +3,7 @@
 from typing import Generic, TypeVar
 
 from tagstream.models.native import Int32, Struct, Vec
+from tagstream.models.native.layout import StructType
 
 Row = TypeVar("Row")
 
@@ -30,6 +31,11 @@ class ByUser(Table[Row]):
 
 class ByResource(Table[Row]):
     ids_of = "resource"
+
+
+def indexed_by(kind: StructType) -> str | None:
+    """`"user"` or `"resource"`, if the type is a table of those."""
+    return getattr(kind.cls, "ids_of", None)
 
 
 class ByTerm(Table[Row]):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.models.native import compiled
@@ -119,8 +120,9 @@ def check_depth(metric: str, top: int) -> None:
 
 def per_post(metric: str, outcomes: NDArray[np.int64], top: int) -> Floats:
     """A metric's value for each outcome."""
-    distinct, positions = np.unique(outcomes, return_inverse=True)
-    return parse_metric(metric)(Judged(distinct, top))[positions]
+    encoded = pa.array(outcomes, pa.int64()).dictionary_encode()  # hashes, where np.unique sorts
+    values = parse_metric(metric)(Judged(np.asarray(encoded.dictionary), top))
+    return values.take(np.asarray(encoded.indices, np.intp))
 
 
 class Scores:

@@ -8,11 +8,10 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.stream.monitor.measures.drift import Drift
-from tagstream.stream.scoring.metrics import Judged, parse_metric
+from tagstream.stream.scoring.metrics import per_post
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
 CHARTED = ("f1@5", "mrr@10")
@@ -57,10 +56,7 @@ class Curve:
             self.marks += self._points(first + np.array(alarms)).tolist()
 
     def _judge(self, outcomes: NDArray[np.int64]) -> Floats:
-        encoded = pa.array(outcomes).dictionary_encode()  # by hashing: np.unique would sort
-        judged = Judged(np.asarray(encoded.dictionary), self._top)
-        positions = np.asarray(encoded.indices)
-        return np.array([parse_metric(name)(judged)[positions] for name in CHARTED])
+        return np.array([per_post(name, outcomes, self._top) for name in CHARTED])
 
     def _append(self, times: Floats, scores: Floats) -> None:
         if self._length + len(times) > self._tail.shape[1]:
