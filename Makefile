@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := cli models posts replay stream
+PACKAGES := cli models posts replay stream transport
 
 .PHONY: install demo test lint bench
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from benchmarks.harness import TAGSTREAM, Figure, lobsters, run_process, scaled, synthetic_file
-from tagstream.replay.kafka.broker import LocalBroker
+from tagstream.transport.broker import LocalBroker
 
 PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 COMMANDS = [

@@ -17,13 +17,13 @@ import numpy as np
 
 from benchmarks.harness import TAGSTREAM, Figure, lobsters, run_process, scaled, synthetic_file
 from tagstream import replay, stream
-from tagstream.models.registry import DEFAULT_LINE_UP, named
+from tagstream.models.registry import DEFAULT_MODELS, named
 from tagstream.posts.durations import DAY
-from tagstream.replay.kafka.broker import LocalBroker
-from tagstream.replay.kafka.producer import send
-from tagstream.replay.kafka.settings import Cluster, Sending
+from tagstream.replay.replayer.sender import send
 from tagstream.stream.checkpoint import Checkpoints, Counted
 from tagstream.stream.group import Job, Worker
+from tagstream.transport.broker import LocalBroker
+from tagstream.transport.settings import Cluster, Sending
 from tests.support.groups import members
 from tests.support.programs import wait_for
 
@@ -40,10 +40,10 @@ def resuming() -> Iterator[Figure]:
     """Both start with the file read and the code loaded, which either way of going on needs."""
     file = synthetic_file(scaled(1_000_000))
     posts = replay.read(file)
-    stream.evaluate(replay.Synthetic(1_000), DEFAULT_LINE_UP)
+    stream.evaluate(replay.Synthetic(1_000), DEFAULT_MODELS)
 
     def seconds(**options):
-        line_up, started = named(DEFAULT_LINE_UP), time.perf_counter()
+        line_up, started = named(DEFAULT_MODELS), time.perf_counter()
         stream.evaluate(posts, line_up, **options)
         return time.perf_counter() - started
 
@@ -78,9 +78,9 @@ class Meter(stream.Observer):
 
 
 def state_bytes(evaluation) -> int:
-    line_up = evaluation.line_up
+    line_up = evaluation.model_set
     shared = [line_up.census, *(s for n in line_up.lanes for s in (n.vocabulary.state, n.queue))]
-    return sum(s.nbytes for s in shared) + sum(p.state_bytes() for p in line_up.players.values())
+    return sum(s.nbytes for s in shared) + sum(p.state_bytes() for p in line_up.runners.values())
 
 
 def _work(cluster: Cluster, topic: str, group: str, count: int) -> tuple[float, int, int]:
@@ -148,7 +148,7 @@ def _resident_bytes() -> int:
 
 def endurance() -> Iterator[Figure]:
     posts, sizes = replay.Synthetic(scaled(20_000_000), 11), Sizes()
-    line_up, settings = named(DEFAULT_LINE_UP), stream.Settings(forget=FORGET)
+    line_up, settings = named(DEFAULT_MODELS), stream.Settings(forget=FORGET)
     with ExitStack() as stack:
         checkpoints = stack.enter_context(Timed(stack.enter_context(TemporaryDirectory())))
         checkpoints.costs = costs = []
@@ -177,9 +177,9 @@ def accuracy() -> Iterator[Figure]:
         posts, whole = replay.read(file), None
         for span in (None, "1y", "90d", "30d"):
             sizes = Meter()
-            result = stream.evaluate(posts, DEFAULT_LINE_UP, forget=span, observers=[sizes])
+            result = stream.evaluate(posts, DEFAULT_MODELS, forget=span, observers=[sizes])
             whole = whole or result
-            scores = ", ".join(f"`{m}` {result[m]['f1@5']:.4f}" for m in DEFAULT_LINE_UP)
+            scores = ", ".join(f"`{m}` {result[m]['f1@5']:.4f}" for m in DEFAULT_MODELS)
             what = f"F1@5 of `bll_c` on {name} with `--forget {span or 'unset'}`, against none"
             ratio = result["bll_c"]["f1@5"] / whole["bll_c"]["f1@5"]
             yield Figure(what, ratio, detail=f"{scores}; {sizes.bytes / 1e6:.1f} MB at the end")

@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.harness import TAGSTREAM, Figure, scaled
 from tagstream import replay, stream
-from tagstream.models.registry import DEFAULT_LINE_UP
-from tagstream.replay.kafka.broker import LocalBroker
+from tagstream.models.registry import DEFAULT_MODELS
+from tagstream.transport.broker import LocalBroker
 from tests.support.outcomes import figures
 from tests.support.programs import wait_for
 
@@ -59,7 +59,7 @@ def disturbed_and_not(
     posts = replay.Synthetic(POSTS_A_FAULT * len(faults), chance.randrange(1_000), resolution=600)
     replay.write(posts, folder / "posts.jsonl")
     observers = [stream.PredictionsFile(folder / "wanted.jsonl")]
-    wanted = stream.evaluate(folder / "posts.jsonl", DEFAULT_LINE_UP, observers=observers)
+    wanted = stream.evaluate(folder / "posts.jsonl", DEFAULT_MODELS, observers=observers)
     with Rig(broker, folder, chance) as rig:
         for fault in faults:
             rig.await_progress()

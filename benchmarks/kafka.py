@@ -13,10 +13,10 @@ from benchmarks.harness import Figure, lobsters, scaled
 from tagstream import models, replay, stream
 from tagstream.posts.batch import BATCH_SIZE, Batch
 from tagstream.posts.source import Source
-from tagstream.replay.kafka.broker import LocalBroker
-from tagstream.replay.kafka.settings import Cluster, Endpoint, Sending
-from tagstream.replay.kafka.topics import Topics
-from tagstream.stream.kafka.through import through_kafka
+from tagstream.replay.replayer.through import through_kafka
+from tagstream.transport.broker import LocalBroker
+from tagstream.transport.settings import Cluster, Endpoint, Sending
+from tagstream.transport.topics import Topics
 
 RATE = 10_000
 REPEATS = 3

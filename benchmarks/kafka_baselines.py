@@ -15,7 +15,7 @@ import orjson
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.harness import ROOT
-from tagstream.replay.kafka.clients import rare_collections
+from tagstream.transport.clients import rare_collections
 
 TUNED = {"batch_size": 262_144, "metrics_enabled": False}
 PLANNED = struct.Struct("<d")

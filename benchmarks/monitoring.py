@@ -119,7 +119,7 @@ def scores_of(source):
 
     class Scorer(stream.Observer):
         def observe(self, step):
-            rounds.append([per_post("f1@5", play.outcomes, 10) for play in step.plays.values()])
+            rounds.append([per_post("f1@5", play.outcomes, 10) for play in step.outputs.values()])
 
     stream.evaluate(source, LINE_UP, observers=[Scorer()])
     return np.hstack(rounds)

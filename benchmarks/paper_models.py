@@ -96,7 +96,7 @@ class Stopwatch(stream.Observer):
     predicting = learning = 0
 
     def observe(self, step):
-        for play in step.plays.values():
+        for play in step.outputs.values():
             self.predicting += play.predict_nanoseconds[step.scored].sum()
             self.learning += play.learn_nanoseconds.sum()
 

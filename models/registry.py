@@ -18,7 +18,7 @@ from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 
 ENTRY_POINT_GROUP = "tagstream.models"
-DEFAULT_LINE_UP = ("mp_ur", "bll_c", "tim", "blend")
+DEFAULT_MODELS = ("mp_ur", "bll_c", "tim", "blend")
 
 _DOTTED = "name a class by its dotted path, such as folder.file.Class for folder/file.py"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

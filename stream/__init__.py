@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from tagstream.stream.api import evaluate, recommendations
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.loop.python_player import ModelError
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.predictions import PredictionsFile
 from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.runners.python import ModelError
 from tagstream.stream.settings import Settings
 
 if TYPE_CHECKING:

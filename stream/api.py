@@ -12,7 +12,7 @@ from tagstream.posts.source import Source
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.scoreboard import Window
+from tagstream.stream.scoring.scoreboard import RollingWindow
 from tagstream.stream.settings import Settings
 
 Posts = Source | Iterable[Any] | str | PathLike[str]
@@ -39,7 +39,7 @@ def evaluate(
     keywords are those of `replay.Protocol`, such as `protocol="last-post"`.
     """
     span = None if forget is None else parse_duration(forget)
-    settings = Settings(ties, parse_duration(delay), top, Window.parse(window), span)
+    settings = Settings(ties, parse_duration(delay), top, RollingWindow.parse(window), span)
     source = posts if isinstance(posts, Source) else replay.read(posts)
     chosen, line_up = replay.Protocol(**protocol), named(models)
     if checkpoint is None:
@@ -63,8 +63,8 @@ def recommendations(posts: Posts, model: Model, **options: Any) -> list[list[str
 
     class Collector(Observer):
         def observe(self, step: Step) -> None:
-            for play in step.plays.values():
-                lists.extend(play.recommended(slice(None)).to_pylist())
+            for output in step.outputs.values():
+                lists.extend(output.recommended(slice(None)).to_pylist())
 
     evaluate(posts, [model], observers=[Collector()], **options)
     return lists

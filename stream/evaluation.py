@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.models.registry import Model
+from tagstream.posts import ipc
 from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
 from tagstream.posts.source import Source
-from tagstream.replay.kafka import ipc
 from tagstream.replay.protocol import SEES_THE_FUTURE
 from tagstream.replay.signals import deferred
-from tagstream.stream.history import History
-from tagstream.stream.loop.line_up import LineUp
-from tagstream.stream.loop.play import Play, Saved
+from tagstream.stream.engine.model_set import ModelSet
+from tagstream.stream.engine.warm_start import WarmStartPosts
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Interrupted, Result, figures_of
+from tagstream.stream.runners.base import RoundOutput, Saved
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.scoring.scoreboard import Scoreboard
 from tagstream.stream.settings import Settings
@@ -44,32 +44,32 @@ class Evaluation:
         self, models: Mapping[str, Model], settings: Settings, observers: Sequence[Observer] = ()
     ) -> None:
         self.models, self.settings, self.observers = dict(models), settings, list(observers)
-        self.line_up = LineUp(models, settings)
+        self.model_set = ModelSet(models, settings)
         self.boards = {name: Scoreboard(settings.top, settings.window) for name in models}
         self.posts = self.late = self.session_starts = 0
         self.backlog = EMPTY
         """Posts that were taken from the source but have not had their round."""
         self.stopping = self.resumed = False
-        self._history = History()
+        self._history = WarmStartPosts()
         self._observers_saved: Saved = {}
         self._round_size = 16
         self._next_tick = 0.0
-        self.line_up.play(EMPTY)
+        self.model_set.run_round(EMPTY)
 
     def warm_start(self, history: Source) -> None:
         """Learn some posts before the run, without scoring or counting them."""
         for batch in history.batches():
             self._history.add(batch)
             rest = batch.replace(role=np.full(len(batch), LEARN, np.uint8))
-            while count := self.line_up.make_way(rest):
-                self.line_up.play(rest[:count])
+            while count := self.model_set.make_way(rest):
+                self.model_set.run_round(rest[:count])
                 rest = rest[count:]
 
     def run(self, source: Source) -> Result:
         """Evaluate to the end of the source. Ctrl-C raises `Interrupted`, with the results."""
         self.source = source
         with ExitStack() as cleanup:
-            cleanup.callback(self.line_up.close)
+            cleanup.callback(self.model_set.close)
             with deferred(self.stop):
                 for observer in self.observers:
                     cleanup.callback(observer.close)
@@ -82,7 +82,7 @@ class Evaluation:
                 for observer in self.observers:
                     observer.finish(self, result)
             # The figures are final. This leaves the models ready to be asked about what is next.
-            self.line_up.play(EMPTY, until=math.inf)
+            self.model_set.run_round(EMPTY, until=math.inf)
         if self.stopping:
             raise Interrupted(result)
         return result
@@ -119,7 +119,7 @@ class Evaluation:
             "session_starts": self.session_starts,
             "backlog": np.frombuffer(ipc.to_bytes(self.backlog), np.uint8),
             "history": self._history.save(),
-            "line_up": self.line_up.save(),
+            "line_up": self.model_set.save(),
             "boards": [board.save() for board in self.boards.values()],
             "observers": {name: dict(keeper.save()) for name, keeper in self._keepers().items()},
         }
@@ -132,7 +132,7 @@ class Evaluation:
         self.session_starts = saved["session_starts"]
         self.backlog = ipc.from_bytes(saved["backlog"].tobytes())
         self._history.load(saved["history"])
-        self.line_up.load(saved["line_up"])
+        self.model_set.load(saved["line_up"])
         for board, own in zip(self.boards.values(), saved["boards"], strict=True):
             board.load(own)
         self._observers_saved, self.resumed = saved["observers"], True
@@ -181,11 +181,11 @@ class Evaluation:
         size = self._round_size
         whole = len(self.backlog) <= size
         batch = self.backlog if whole else self.backlog[:size]
-        if (count := self.line_up.make_way(batch)) < len(batch):
+        if (count := self.model_set.make_way(batch)) < len(batch):
             batch = batch[:count]
         self.backlog = self.backlog[count:] if count < len(self.backlog) else EMPTY
         batch, started = self._cast(batch), time.time()
-        plan, circumstances, plays = self.line_up.play(batch)
+        plan, context, outputs = self.model_set.run_round(batch)
         finished = time.time()
         pace = len(batch) / max(finished - started, 1e-6)
         if (count == size and not whole) or finished - started > ROUND_SECONDS:
@@ -195,35 +195,35 @@ class Evaluation:
         own = roles & FOREIGN == 0
         scored, late = scored_and_late(roles, SCORE)
         self.posts += int(np.count_nonzero(own))
-        self.session_starts += int(np.count_nonzero(circumstances.began_session & own))
+        self.session_starts += int(np.count_nonzero(context.began_session & own))
         self.late += int(np.count_nonzero(late))
-        step = Step(batch, scored, late, times, circumstances, plays, started, finished)
+        step = Step(batch, scored, late, times, context, outputs, started, finished)
         self._score(step, roles)
         for observer in self.observers:
             observer.observe(step)
 
     def _score(self, step: Step, roles: NDArray[np.uint8]) -> None:
-        times, now = step.stream_times[step.scored], self.line_up.now
+        times, now = step.stream_times[step.scored], self.model_set.now
         late = step.late if step.late.any() else None
-        for name, play in step.plays.items():
-            note_play(self.boards[name], play, step.scored, late, times, now)
+        for name, output in step.outputs.items():
+            record_output(self.boards[name], output, step.scored, late, times, now)
 
 
-def scored_and_late(roles: NDArray[np.uint8], cue: int) -> tuple[Mask, Mask]:
+def scored_and_late(roles: NDArray[np.uint8], score_mask: int) -> tuple[Mask, Mask]:
     """Which posts with a bit in their roles count toward the headline figures, and which apart."""
-    kind = roles & (cue | LATE)
-    return kind == cue, kind == cue | LATE
+    kind = roles & (score_mask | LATE)
+    return kind == score_mask, kind == score_mask | LATE
 
 
-def note_play(
+def record_output(
     board: Scoreboard,
-    play: Play,
+    output: RoundOutput,
     scored: Mask,
     late: Mask | None,
     scored_times: NDArray[np.float64],
     now: float,
 ) -> None:
-    board.seconds += int(play.predict_nanoseconds.sum() + play.learn_nanoseconds.sum()) / 1e9
-    board.note(scored_times, play.outcomes[scored], now)
+    board.seconds += int(output.predict_nanoseconds.sum() + output.learn_nanoseconds.sum()) / 1e9
+    board.note(scored_times, output.outcomes[scored], now)
     if late is not None:
-        board.late.add(play.outcomes[late])
+        board.late.add(output.outcomes[late])

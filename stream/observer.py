@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.posts.batch import Batch
-from tagstream.stream.loop.census import Circumstances
-from tagstream.stream.loop.play import Play
+from tagstream.stream.engine.context import PostContext
 from tagstream.stream.result import Result
+from tagstream.stream.runners.base import RoundOutput
 
 if TYPE_CHECKING:
     from tagstream.stream.evaluation import Evaluation
@@ -23,8 +23,8 @@ class Step:
     scored: NDArray[np.bool_]  # counts toward the headline figures
     late: NDArray[np.bool_]  # was scored, but apart
     stream_times: NDArray[np.float64]  # the stream's time at each post, which never goes back
-    circumstances: Circumstances
-    plays: dict[str, Play]
+    context: PostContext
+    outputs: dict[str, RoundOutput]
     started: float  # Unix time
     finished: float
 

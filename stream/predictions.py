@@ -35,9 +35,9 @@ _CHECKED_BYTES = 65_536  # at the end of the file, to tell it from another
 def prediction_lines(step: Step) -> list[bytes]:
     """The post in the wire format, plus `recommended`, and `late` if it was."""
     members: list[Any] = []
-    for name, play in step.plays.items():
+    for name, output in step.outputs.items():
         members += ["," if members else ',"recommended":{', orjson.dumps(name).decode(), ":"]
-        members.append(wire.json_lists(play.recommended(slice(None))))
+        members.append(wire.json_lists(output.recommended(slice(None))))
     lines = wire.encode(step.batch, *members, pc.if_else(step.late, '},"late":true', "}"))
     return list(compress(lines, (step.scored | step.late).tolist()))
 

@@ -6,7 +6,7 @@ from typing import Any
 from tagstream.models.base import TOP
 from tagstream.models.parameters import choice, number, whole
 from tagstream.stream.scoring.metrics import MAX_TOP
-from tagstream.stream.scoring.scoreboard import Window
+from tagstream.stream.scoring.scoreboard import RollingWindow
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Settings:
     """A post's tags are withheld until more than this many seconds later."""
 
     top: int = TOP
-    window: Window = field(default_factory=Window)
+    window: RollingWindow = field(default_factory=RollingWindow)
 
     forget: float | None = None
     """Built-in models forget users, resources and their tags after this many idle seconds."""

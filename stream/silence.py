@@ -16,8 +16,8 @@ class Silence(Observer):
     """Watches the models that are not built in."""
 
     def start(self, evaluation: Evaluation) -> None:
-        players = evaluation.line_up.players
-        self._unjudged = [name for name, player in players.items() if not player.is_compiled]
+        runners = evaluation.model_set.runners
+        self._unjudged = [name for name, runner in runners.items() if not runner.is_compiled]
 
     def tick(self, evaluation: Evaluation) -> None:
         self._judge(evaluation, PATIENCE)

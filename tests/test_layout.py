@@ -11,10 +11,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
     "posts": set(),
-    "replay": {"posts"},
+    "transport": {"posts"},
+    "replay": {"posts", "transport"},
     "models": {"posts"},
-    "stream": {"posts", "replay", "models"},
-    "cli": {"posts", "replay", "models", "stream"},
+    "stream": {"posts", "transport", "replay", "models"},
+    "cli": {"posts", "transport", "replay", "models", "stream"},
 }
 
 

@@ -23,7 +23,7 @@ def command(port: int, storage: Path | None) -> None:
     It needs Java 17 or newer. The jars are those of KAFKA_HOME if that is set; otherwise Maven
     fetches the official ones once.
     """
-    from tagstream.replay.kafka.broker import LocalBroker
+    from tagstream.transport.broker import LocalBroker
 
     with suppress(KeyboardInterrupt), LocalBroker(port, storage) as broker:
         click.echo(broker.address)

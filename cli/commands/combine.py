@@ -10,7 +10,7 @@ from tagstream.cli.options.kafka import kafka_options
 from tagstream.posts.errors import InputError
 
 if TYPE_CHECKING:
-    from tagstream.replay.kafka.settings import Endpoint
+    from tagstream.transport.settings import Endpoint
 
 
 @click.command("combine")

@@ -25,10 +25,10 @@ from tagstream.cli.printing import notice
 from tagstream.posts.errors import InputError
 
 if TYPE_CHECKING:
+    from tagstream.posts.fields import Fields
     from tagstream.posts.source import Source
-    from tagstream.replay.fields import Fields
-    from tagstream.replay.kafka.settings import Endpoint
-    from tagstream.stream.kafka.settings import Consuming
+    from tagstream.transport.consuming.settings import Consuming
+    from tagstream.transport.settings import Endpoint
 
 
 @click.command("evaluate")
@@ -59,9 +59,9 @@ def command(
     """Evaluate recommenders on a topic: a replay to its end, or live traffic until stopped."""
     from tagstream.cli.conduct import Setup, see_through, show_combined
     from tagstream.stream.checkpoint.identity import as_options, of_topic
-    from tagstream.stream.kafka.consumer import Topic
-    from tagstream.stream.kafka.output import Publisher
     from tagstream.stream.predictions import PredictionsSink
+    from tagstream.transport.consuming.consumer import Topic
+    from tagstream.transport.output import Publisher
 
     cluster, topic = required(kafka)
     if "logged" in (*evaluating.specs, *examining.against) and fields.suggested_field is None:
@@ -103,7 +103,7 @@ def command(
 
 def _history(file: Path, fields: "Fields") -> "Source":
     """The file may be an export of the topic's own records, or any that `run` reads unaided."""
-    from tagstream.replay.fields import Fields
+    from tagstream.posts.fields import Fields
     from tagstream.replay.files import ReadOptions, read
 
     posts = None

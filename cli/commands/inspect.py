@@ -56,7 +56,7 @@ def command(file: str, as_json: bool, seed: int, reading: Reading) -> None:
 
 
 def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from tagstream.replay.fields.times import format_time
+    from tagstream.posts.fields.times import format_time
 
     yield "Posts", f"{summary['posts']:,}"
     yield "Tag assignments", f"{summary['assignments']:,}"

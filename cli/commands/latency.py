@@ -17,8 +17,8 @@ from tagstream.posts.durations import format_duration, parse_duration
 from tagstream.posts.errors import InputError, TagstreamError
 
 if TYPE_CHECKING:
-    from tagstream.replay.kafka.settings import Endpoint, Sending
     from tagstream.stream.latency import Search, Trial
+    from tagstream.transport.settings import Endpoint, Sending
 
 SEARCH_BOUND = 0.010
 
@@ -73,7 +73,7 @@ def command(
     notice(f"Searching for the highest rate with an end-to-end p99 of {format_duration(bound)}.")
     with aside(), ExitStack() as stack:
         if kafka and kafka.cluster.is_local:  # one broker for all trials
-            from tagstream.replay.kafka.broker import LocalBroker
+            from tagstream.transport.broker import LocalBroker
 
             address = stack.enter_context(LocalBroker()).address
             kafka = replace(kafka, cluster=replace(kafka.cluster, address=address, settings={}))

@@ -18,8 +18,8 @@ from tagstream.cli.printing import notice, print_json
 from tagstream.replay.signals import deferred
 
 if TYPE_CHECKING:
-    from tagstream.replay.kafka.settings import Endpoint, Sending
     from tagstream.replay.pacing import Pace
+    from tagstream.transport.settings import Endpoint, Sending
 
 
 @click.command("replay")
@@ -46,14 +46,14 @@ def command(
     seed: int,
 ) -> None:
     """Send FILE's posts to a Kafka topic in time order, for `tagstream evaluate` or anyone else."""
-    from tagstream.replay.kafka.producer import Progress, send
+    from tagstream.replay.replayer.sender import Progress, send
 
     cluster, topic = required(kafka)
     protocol = selecting.to_protocol(seed)
     progress, stop = Progress(), threading.Event()
     with ExitStack() as stack:
         if listen:
-            from tagstream.replay.kafka.exporter import exported
+            from tagstream.replay.replayer.exporter import exported
 
             port = stack.enter_context(exported(progress, *listen))
             notice(f"Serving http://{listen[0]}:{port}/metrics")

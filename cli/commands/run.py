@@ -21,8 +21,8 @@ from tagstream.cli.options.reading import Reading, reading_options
 from tagstream.cli.options.watching import Watching, watching_options
 
 if TYPE_CHECKING:
-    from tagstream.replay.kafka.settings import Endpoint, Sending
     from tagstream.replay.pacing import Pace
+    from tagstream.transport.settings import Endpoint, Sending
 
 
 @click.command("run")
@@ -71,7 +71,7 @@ def command(
         position = setup.position(lambda: of_data(posts, protocol) | route)
         source = protocol.apply(posts)
         if kafka:
-            from tagstream.stream.kafka.through import through_kafka
+            from tagstream.replay.replayer.through import through_kafka
 
             if durability.checkpoint and not sending.append:  # it may have died before its first
                 sending = replace(sending, resume=True)

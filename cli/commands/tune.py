@@ -52,11 +52,11 @@ def command(
     tries usual values.
     """
     from tagstream.cli.results import print_tables
-    from tagstream.models.registry import DEFAULT_LINE_UP
+    from tagstream.models.registry import DEFAULT_MODELS
     from tagstream.stream.experiments import Grid, tune
     from tagstream.stream.experiments.tuning.search import to_try
 
-    grids = [Grid.parse(spec, seed) for spec in dict.fromkeys(evaluating.specs or DEFAULT_LINE_UP)]
+    grids = [Grid.parse(spec, seed) for spec in dict.fromkeys(evaluating.specs or DEFAULT_MODELS)]
     settings = evaluating.settings
     tabling.prepare()
     posts = reading.open(file, seed=seed)

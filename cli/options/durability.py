@@ -7,7 +7,7 @@ import click
 
 from tagstream.cli.options.group import DURATION, Parsed, option_group
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka.settings import topic_name
+from tagstream.transport.settings import topic_name
 
 
 @dataclass(frozen=True)

@@ -25,17 +25,17 @@ class Evaluating:
 
     @property
     def settings(self) -> "Settings":
-        from tagstream.stream.scoring.scoreboard import Window
+        from tagstream.stream.scoring.scoreboard import RollingWindow
         from tagstream.stream.settings import Settings
 
-        return Settings(self.ties, self.delay, self.top, Window.parse(self.window))
+        return Settings(self.ties, self.delay, self.top, RollingWindow.parse(self.window))
 
     def models(self, seed: int, default: Sequence[str] = ()) -> "dict[str, Model]":
         """The models by their descriptions as typed."""
-        from tagstream.models.registry import DEFAULT_LINE_UP, create
+        from tagstream.models.registry import DEFAULT_MODELS, create
 
         with aside():
-            return {spec: create(spec, seed) for spec in self.specs or default or DEFAULT_LINE_UP}
+            return {spec: create(spec, seed) for spec in self.specs or default or DEFAULT_MODELS}
 
 
 evaluating_options = option_group(

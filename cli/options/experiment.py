@@ -215,10 +215,10 @@ def examining_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_baselines(examining: Examining, **values: Any) -> Any:
         if evaluating := values.get("evaluating"):
-            from tagstream.models.registry import DEFAULT_LINE_UP
+            from tagstream.models.registry import DEFAULT_MODELS
 
             suite = values["selecting"].default_models if "selecting" in values else ()
-            specs = (*(evaluating.specs or suite or DEFAULT_LINE_UP), *examining.against)
+            specs = (*(evaluating.specs or suite or DEFAULT_MODELS), *examining.against)
             if examining.against:
                 if len(set(specs)) < 2:
                     raise InputError(f"--against {specs[0]} needs another model: add one with -m")

@@ -7,10 +7,10 @@ import click
 
 from tagstream.cli.options.group import DURATION, Parsed, option_group
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka.settings import Cluster, Endpoint, Sending, topic_name
+from tagstream.transport.settings import Cluster, Endpoint, Sending, topic_name
 
 if TYPE_CHECKING:
-    from tagstream.stream.kafka.settings import Consuming
+    from tagstream.transport.consuming.settings import Consuming
 
 _TOPIC = Parsed("topic", topic_name)
 
@@ -33,7 +33,7 @@ def _consuming(
     dead_letter_topic: str | None,
     output_topic: str | None,
 ) -> "Consuming":
-    from tagstream.stream.kafka.settings import Consuming, parse_start
+    from tagstream.transport.consuming.settings import Consuming, parse_start
 
     outputs = dead_letter_topic, output_topic
     return Consuming(parse_start(start), lateness, stop_at_end, follow, *outputs)

@@ -13,7 +13,7 @@ from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
 
 if TYPE_CHECKING:
-    from tagstream.replay.fields import Fields
+    from tagstream.posts.fields import Fields
     from tagstream.replay.files import Dataset
 
 FORMATS = (
@@ -70,7 +70,7 @@ def _fields(
     time_format: str | None,
     day_first: bool | None,
 ) -> "Fields":
-    from tagstream.replay.fields import Fields
+    from tagstream.posts.fields import Fields
 
     names = user_field, resource_field, time_field, tags_field, text_field, topics_field
     return Fields(*names, suggested_field, tag_separator, time_unit, time_format, day_first)

@@ -8,8 +8,8 @@ from typing import Any
 
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
-from tagstream.replay.fields import Fields
-from tagstream.replay.fields.times import Clock
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.times import Clock
 
 MERGE_WITHIN = 3600.0
 

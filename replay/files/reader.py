@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.times import format_time
 from tagstream.posts.post import MAX_TAGS, Post
 from tagstream.posts.source import Source
-from tagstream.replay.fields.times import format_time
 from tagstream.replay.files import filters, formats, ordering
 from tagstream.replay.files.cleaning import Cleaner
 from tagstream.replay.files.cleaning.tags import too_many

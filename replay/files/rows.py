@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.fields import Fields
+from tagstream.posts.fields import Fields
 from tagstream.replay.files.arrays import Integers, Mask
 
 

@@ -12,8 +12,8 @@ from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.stream.checkpoint.folder import Folder
 from tagstream.stream.checkpoint.identity import Identity, difference, of_evaluation
+from tagstream.stream.engine.model_set import part_vocabularies, require_saveable
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.loop.line_up import part_vocabularies, require_saveable
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.settings import Settings

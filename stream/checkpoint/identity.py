@@ -8,9 +8,9 @@ from tagstream.models.registry import Model, spec_of
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
 from tagstream.replay.protocol import Protocol
-from tagstream.stream.kafka.settings import Consuming
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
+from tagstream.transport.consuming.settings import Consuming
 
 Identity = dict[str, Any]
 """JSON values by what a user calls them. A missing one counts as `None`."""

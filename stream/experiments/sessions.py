@@ -11,13 +11,13 @@ from tagstream.models.parts.events import Query
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.session_detector import Detector, SessionDetector
+from tagstream.stream.engine.lane import Lane
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.notebook import Arrays
-from tagstream.stream.loop.compiled_player import CompiledPlayer
-from tagstream.stream.loop.lane import Lane
+from tagstream.stream.experiments.buffered import Arrays
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.metrics import Judged
+from tagstream.stream.runners.compiled import CompiledRunner
+from tagstream.stream.scoring.metrics import Outcomes
 
 
 class Caller(Detector):
@@ -49,7 +49,7 @@ class DetectorScore(Observer):
     def start(self, evaluation: Evaluation) -> None:
         model = _AsRecommender()
         self._lane = Lane(model.vocabulary, evaluation.settings, reads_text=False)
-        self._player = CompiledPlayer(model, self._lane, top=1)
+        self._runner = CompiledRunner(model, self._lane, top=1)
         self._states = {
             "names.": model.vocabulary.state,
             "detector.": model.state,
@@ -57,9 +57,9 @@ class DetectorScore(Observer):
         }
 
     def observe(self, step: Step) -> None:
-        play = self._player.play(self._lane.admit(step.batch))
-        called = Judged(play.outcomes, top=1).coverage() > 0
-        kinds = 4 * (step.circumstances.history > 0) + 2 * step.circumstances.began_session + called
+        output = self._runner.run_round(self._lane.admit(step.batch))
+        called = Outcomes(output.outcomes, top=1).coverage() > 0
+        kinds = 4 * (step.context.history > 0) + 2 * step.context.began_session + called
         self._posts += np.bincount(kinds[step.scored], minlength=8).reshape(2, 2, 2)
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:

@@ -11,7 +11,13 @@ from tagstream.models.parameters import choice, number, whole
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments import statistics
-from tagstream.stream.experiments.notebook import Arrays, Notebook, packed, require_same, unpacked
+from tagstream.stream.experiments.buffered import (
+    Arrays,
+    BufferedObserver,
+    packed,
+    require_same,
+    unpacked,
+)
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import Floats, parse_metric, per_post
@@ -20,7 +26,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 2_000
 
 
-class Significance(Notebook):
+class Significance(BufferedObserver):
     """Reports `extras["significance"]`: an interval for each model, and the comparisons.
 
     Every model is compared with each of `against`, and the first of each of `pairs` with the

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagstream.stream.engine.context import PostContext
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.notebook import Arrays, Notebook, packed, require_same
-from tagstream.stream.loop.census import Circumstances
+from tagstream.stream.experiments.buffered import Arrays, BufferedObserver, packed, require_same
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import REPORTED, Scores
@@ -22,7 +22,7 @@ class Split:
 
     name: str
     groups: tuple[str, ...]
-    place: Callable[[Circumstances], NDArray[Any]]
+    place: Callable[[PostContext], NDArray[Any]]
 
 
 SPLITS = (
@@ -40,7 +40,7 @@ REGULARS = Split("b_min", ("under 20", "20 or more"), lambda post: post.history 
 """Kowald's B_min = 20, which counts the post itself. Under last-post, it is `min_posts=20`."""
 
 
-class Splits(Notebook):
+class Splits(BufferedObserver):
     """Reports `extras["splits"][split][group]`: `scored`, and each model's figures."""
 
     def __init__(self, splits: Sequence[Split] = SPLITS, metrics: Sequence[str] = REPORTED) -> None:
@@ -49,7 +49,7 @@ class Splits(Notebook):
         self._counts: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
 
     def keys(self, step: Step) -> NDArray[np.int64]:
-        places = [split.place(step.circumstances) for split in self.splits]
+        places = [split.place(step.context) for split in self.splits]
         return np.array(places, np.int64).T[step.scored]
 
     def count(self, keys: NDArray[np.int64], outcomes: NDArray[np.int64]) -> None:

@@ -1,29 +1,29 @@
 """A group's result: the accounts of its partitions, added up."""
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka.settings import Cluster
-from tagstream.stream.group.ledger import Ledger
+from tagstream.stream.group.log import GroupLog
 from tagstream.stream.result import Result, figures_of
-from tagstream.stream.scoring.scoreboard import Scoreboard, Window
+from tagstream.stream.scoring.scoreboard import RollingWindow, Scoreboard
+from tagstream.transport.settings import Cluster
 
 
 def combine(cluster: Cluster, group: str, topic: str | None = None) -> Result:
     """What a group's workers have counted so far. It only reads. `topic` is checked if given."""
-    with Ledger(cluster, group) as ledger:
+    with GroupLog(cluster, group) as ledger:
         ledger.refresh()
         if ledger.charter and topic not in (None, ledger.charter.origin["topic"]):
             raise InputError(f"group {group} reads {ledger.charter.origin['topic']}, not {topic}")
         return combined(ledger)
 
 
-def combined(ledger: Ledger) -> Result:
+def combined(ledger: GroupLog) -> Result:
     """Counts of outcomes add exactly. Rolling windows do not, so the result has none."""
     charter, accounts = ledger.charter, ledger.accounts
     if charter is None:
         raise InputError(
             f"group {ledger.group} has no results in Kafka at {ledger.cluster.address}"
         )
-    boards = {name: Scoreboard(charter.settings["top"], Window()) for name in charter.models}
+    boards = {name: Scoreboard(charter.settings["top"], RollingWindow()) for name in charter.models}
     for account in accounts.values():
         for place, part in account.boards.items():
             board = boards[charter.models[place]]

@@ -9,8 +9,8 @@ from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka import clients
-from tagstream.replay.kafka.settings import Cluster
+from tagstream.transport import clients
+from tagstream.transport.settings import Cluster
 
 _TIMING = {"session_timeout_ms": 10_000, "heartbeat_interval_ms": 500}
 _POLL_SECONDS = 0.1

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.group.ledger import Ledger
-from tagstream.stream.group.share import Share
+from tagstream.stream.group.evaluation import WorkerEvaluation
+from tagstream.stream.group.log import GroupLog
 from tagstream.stream.observer import Observer
 
 INTERVAL = 1.0
@@ -13,7 +13,9 @@ BUDGET = 0.02  # the interval is stretched so that reporting takes at most this 
 
 
 class Reporter(Observer):
-    def __init__(self, share: Share, ledger: Ledger, is_ours: Callable[[], bool]) -> None:
+    def __init__(
+        self, share: WorkerEvaluation, ledger: GroupLog, is_ours: Callable[[], bool]
+    ) -> None:
         self._share, self._ledger, self._is_ours = share, ledger, is_ours
         self._entered: dict[int, tuple[int, ...]] = {}
         self._due = time.monotonic() + INTERVAL

@@ -19,25 +19,25 @@ from tagstream.models.registry import Model
 from tagstream.posts import wire
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
-from tagstream.replay.kafka.settings import Cluster
 from tagstream.stream.checkpoint import Checkpoints, Identity, of_evaluation
 from tagstream.stream.checkpoint.folder import Folder
 from tagstream.stream.checkpoint.identity import difference, of_topic
-from tagstream.stream.group.account import Account
+from tagstream.stream.engine.model_set import require_saveable
 from tagstream.stream.group.combined import combined
-from tagstream.stream.group.ledger import Charter, Ledger
+from tagstream.stream.group.evaluation import HOME, SharedTopic, WorkerEvaluation, scope_of
+from tagstream.stream.group.log import GroupConfig, GroupLog
 from tagstream.stream.group.membership import Membership
+from tagstream.stream.group.partition_scores import PartitionScores
 from tagstream.stream.group.reporter import Reporter
-from tagstream.stream.group.share import HOME, Share, SharedTopic, scope_of
-from tagstream.stream.kafka.by_time import Decode
-from tagstream.stream.kafka.consumer import Topic
-from tagstream.stream.kafka.place import locate
-from tagstream.stream.kafka.settings import Consuming
-from tagstream.stream.loop.line_up import require_saveable
 from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Interrupted, Result
 from tagstream.stream.settings import Settings
+from tagstream.transport.consuming.by_time import Decode
+from tagstream.transport.consuming.consumer import Topic
+from tagstream.transport.consuming.place import locate
+from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.settings import Cluster
 
 _LOOK_SECONDS = 0.2
 
@@ -93,7 +93,7 @@ class Worker:
         with ExitStack() as stack:
             if self._folder:
                 stack.enter_context(Folder(self._folder))
-            self._ledger = ledger = stack.enter_context(Ledger(self.cluster, self.job.group))
+            self._ledger = ledger = stack.enter_context(GroupLog(self.cluster, self.job.group))
             try:
                 self._join(stack)
                 self._work()
@@ -131,13 +131,15 @@ class Worker:
         self._charter, self.is_replay = ledger.charter, bool(ledger.charter.origin["replay"])
         self._ends = ledger.topics.ends(job.topic, range(found.partitions))
 
-    def _draft(self, consuming: Consuming) -> Charter | None:
+    def _draft(self, consuming: Consuming) -> GroupConfig | None:
         """`None` until the topic is there, and has shown whether it holds a replay."""
         if not locate(self._ledger.topics, self.job.topic, consuming, None, {}):
             return None
         source = Topic(self.cluster, self.job.topic, consuming)
         names, settings = list(public_names(self._scopes).values()), self.job.settings.to_dict()
-        return Charter(self._identity, names, settings, source.partition_count, source.position())
+        return GroupConfig(
+            self._identity, names, settings, source.partition_count, source.position()
+        )
 
     def _check_charter(self) -> None:
         if not (charter := self._ledger.charter):
@@ -195,7 +197,9 @@ class Worker:
         if share.told_to_stop:
             raise KeyboardInterrupt
 
-    def _prepare(self, partitions: list[int], stack: ExitStack) -> tuple[Share, SharedTopic]:
+    def _prepare(
+        self, partitions: list[int], stack: ExitStack
+    ) -> tuple[WorkerEvaluation, SharedTopic]:
         job, charter = self.job, self._charter
         models, self._spare = self._spare or job.new_models(), None
         accounts = {p: self._inherited(p) for p in partitions}
@@ -215,7 +219,7 @@ class Worker:
             position = checkpoints.position or position
 
         hashed_over = None if is_keyed else charter.partitions
-        share = Share(models, job.settings, self.observers, accounts, hashed_over)
+        share = WorkerEvaluation(models, job.settings, self.observers, accounts, hashed_over)
         if checkpoints:
             checkpoints.attach(share)
         if job.history is not None and not share.resumed:
@@ -224,11 +228,11 @@ class Worker:
         source.claim = share.claim
         return share, source
 
-    def _inherited(self, partition: int) -> Account:
+    def _inherited(self, partition: int) -> PartitionScores:
         known = self._ledger.accounts.get(partition)
         if known is None:
-            return Account(self.job.settings.top)
-        return replace(Account.load(known.save()), ended_at=None)
+            return PartitionScores(self.job.settings.top)
+        return replace(PartitionScores.load(known.save()), ended_at=None)
 
 
 def _digest(value: object) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 
 from tagstream.models.registry import Model
 from tagstream.posts.source import Source
-from tagstream.replay.kafka.settings import Endpoint, Sending
 from tagstream.replay.pacing import Pace, paced
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.latency.load import Laps, Load
 from tagstream.stream.latency.recorder import Recorder
 from tagstream.stream.result import Interrupted
 from tagstream.stream.settings import Settings
+from tagstream.transport.settings import Endpoint, Sending
 
 Summary = dict[str, float]
 
@@ -65,7 +65,7 @@ def hold(
     interrupted = False
     with ExitStack() as stack:
         if kafka:
-            from tagstream.stream.kafka.through import through_kafka
+            from tagstream.replay.replayer.through import through_kafka
 
             posts: Source = stack.enter_context(through_kafka(laps, kafka, pace, sending))
         else:

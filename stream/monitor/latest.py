@@ -40,15 +40,15 @@ def _describe(step: Step, row: int) -> dict[str, Any]:
         "user": _short(post.user),
         "title": _short(post.text or post.resource),
         "time": post.time,
-        "began_session": bool(step.circumstances.began_session[row]),
+        "began_session": bool(step.context.began_session[row]),
         "tags": list(map(_short, post.tags[:MOST_TAGS])),
         "more_tags": max(len(post.tags) - MOST_TAGS, 0),
         "recommended": [
             [
                 {"tag": _short(tag), "hit": tag in post.tags}
-                for tag in play.recommended(only)[0].as_py()[:TOP]
+                for tag in output.recommended(only)[0].as_py()[:TOP]
             ]
-            for play in step.plays.values()
+            for output in step.outputs.values()
         ],
     }
 

@@ -36,7 +36,7 @@ class Monitor(Observer):
         self._labels = public_names(names)
         self._notes, self._timings = Notes(names), Timings.empty(names)
         self._curves = {name: Curve(board) for name, board in evaluation.boards.items()}
-        self._sizes = Sizes(evaluation.line_up.players)
+        self._sizes = Sizes(evaluation.model_set.runners)
         self._latest, self._pulse = Latest(), Pulse()
         self.tick(evaluation)
 
@@ -70,7 +70,9 @@ class Monitor(Observer):
             self._timings.add(rounds, evaluation.source)
             for name, work in rounds.work.items():
                 scored = rounds.scored
-                if evaluation.line_up.players[name].cue != SCORE:  # it scores others' posts too
+                if (
+                    evaluation.model_set.runners[name].score_mask != SCORE
+                ):  # it scores others' posts too
                     scored = work.predicted & ~rounds.late
                 self._curves[name].add(rounds.stream_times[scored], work.outcomes[scored])
 
@@ -80,7 +82,7 @@ class Monitor(Observer):
             digesting.result()
 
     def _publish(self, evaluation: Evaluation, status: Status) -> None:
-        source, counts, now = evaluation.source, _counts(evaluation), evaluation.line_up.now
+        source, counts, now = evaluation.source, _counts(evaluation), evaluation.model_set.now
         timings, ended = self._timings.copy(), status != "running"
         self._pulse.sample(
             counts.consumed, counts.session_starts, counts.lag, timings.end_to_end, ended

@@ -48,7 +48,7 @@ def outcome_of(recommended: Sequence[str], true_tags: Collection[str]) -> int:
     return pack_outcome(hits, len(recommended), len(true_tags))
 
 
-class Judged:
+class Outcomes:
     """Outcomes, unpacked. `top` is how many tags a model was allowed."""
 
     def __init__(self, outcomes: NDArray[np.int64], top: int) -> None:
@@ -100,15 +100,15 @@ _WHOLE = ("f1_breakeven", "coverage")
 
 
 @cache
-def parse_metric(name: str) -> Callable[[Judged], Floats]:
+def parse_metric(name: str) -> Callable[[Outcomes], Floats]:
     """The function for a name such as `f1@5` or `coverage`."""
     if name in _WHOLE:
-        return getattr(Judged, name)  # type: ignore[no-any-return]
+        return getattr(Outcomes, name)  # type: ignore[no-any-return]
     match = re.fullmatch(r"(\w+)@(\d+)", name)
     if not match or match[1] not in _AT_K or not 1 <= int(match[2]) <= MAX_TOP:
         known = ", ".join([*(f"{kind}@K" for kind in _AT_K), *_WHOLE])
         raise InputError(f"{name!r} is not one of the metrics {known}, with K from 1 to {MAX_TOP}")
-    return lambda judged: getattr(judged, match[1])(int(match[2]))
+    return lambda outcomes: getattr(outcomes, match[1])(int(match[2]))
 
 
 def check_depth(metric: str, top: int) -> None:
@@ -121,7 +121,7 @@ def check_depth(metric: str, top: int) -> None:
 def per_post(metric: str, outcomes: NDArray[np.int64], top: int) -> Floats:
     """A metric's value for each outcome."""
     encoded = pa.array(outcomes, pa.int64()).dictionary_encode()  # hashes, where np.unique sorts
-    values = parse_metric(metric)(Judged(np.asarray(encoded.dictionary), top))
+    values = parse_metric(metric)(Outcomes(np.asarray(encoded.dictionary), top))
     return values.take(np.asarray(encoded.indices, np.intp))
 
 
@@ -146,8 +146,8 @@ class Scores:
 
     def sums(self, metrics: Sequence[str] = REPORTED) -> dict[str, float]:
         table = np.array(sorted(self.counts.items()), np.int64).reshape(-1, 2)
-        judged = Judged(table[:, 0], self.top)
-        return {name: float((parse_metric(name)(judged) * table[:, 1]).sum()) for name in metrics}
+        outcomes = Outcomes(table[:, 0], self.top)
+        return {name: float((parse_metric(name)(outcomes) * table[:, 1]).sum()) for name in metrics}
 
     def means(self, metrics: Sequence[str] = REPORTED) -> dict[str, float | None]:
         """Each metric's mean, or `None` if no post was scored."""

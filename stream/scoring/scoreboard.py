@@ -14,16 +14,16 @@ from tagstream.stream.scoring.metrics import Scores
 
 
 @dataclass(frozen=True)
-class Window:
+class RollingWindow:
     """What rolling figures cover: the last `size` scored posts, or seconds of event time."""
 
     size: float = 1000
     by_time: bool = False
 
     @classmethod
-    def parse(cls, value: "Window | int | str") -> "Window":
+    def parse(cls, value: "RollingWindow | int | str") -> "RollingWindow":
         """A whole number is posts, and a duration such as `7d` is event time."""
-        if isinstance(value, Window):
+        if isinstance(value, RollingWindow):
             return value
         text = str(value).strip()
         by_time = text[-1:].isalpha()
@@ -39,7 +39,7 @@ class Window:
 class Scoreboard:
     """Outcomes are only noted as they come, and counted when someone reads or many have come."""
 
-    def __init__(self, top: int, window: Window) -> None:
+    def __init__(self, top: int, window: RollingWindow) -> None:
         self.window = window
         self.late = Scores(top)
         self.seconds = 0.0  # spent predicting and learning

@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 from tagstream.cli.main import program
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka.settings import Cluster
-from tagstream.replay.kafka.topics import Topics
-from tagstream.stream.kafka.consumer import Topic
+from tagstream.transport.consuming.consumer import Topic
+from tagstream.transport.settings import Cluster
+from tagstream.transport.topics import Topics
 from tests.support.kafka import is_running, kcat, some_posts
 from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
 

@@ -76,7 +76,7 @@ def test_state_stays_small_and_users_keep_distinct_numbers():
 
     class Numbers(stream.Observer):
         def observe(self, step):
-            numbers.extend(step.circumstances.user.tolist())
+            numbers.extend(step.context.user.tolist())
 
     result = stream.evaluate(posts, [model], forget=1_000, observers=[Numbers()])
     assert len(model.vocabulary.state["users.ends"]) == 1_250

@@ -7,7 +7,7 @@ from tagstream import replay, stream
 from tagstream.cli.main import program
 from tagstream.models.registry import named
 from tagstream.posts.source import Arrivals
-from tagstream.stream.kafka.output import Publisher
+from tagstream.transport.output import Publisher
 from tests.support.kafka import Listed, some_posts
 from tests.support.outcomes import Favourites, figures
 

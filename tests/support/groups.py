@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 from kafka.errors import RetriableError
 
-from tagstream.replay.kafka import clients
+from tagstream.transport import clients
 
 
 def members(cluster, group):

@@ -69,7 +69,7 @@ def is_running(pid):
 
 def local_broker(**options):
     """A broker that is not started yet. Skips the test if there can be none."""
-    from tagstream.replay.kafka.broker import LocalBroker
+    from tagstream.transport.broker import LocalBroker
 
     need("java")
     if "KAFKA_HOME" not in os.environ:
@@ -87,7 +87,7 @@ def broker():
 
 @pytest.fixture
 def cluster(broker):
-    from tagstream.replay.kafka.settings import Cluster
+    from tagstream.transport.settings import Cluster
 
     return Cluster(broker.address)
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.batch import EXTRAS, SCHEMA
+from tagstream.posts.fields.lists import clean_suggested, read_topics
+from tagstream.posts.fields.mapping import ONLY_USER
 from tagstream.posts.post import Topics
-from tagstream.replay.fields.lists import clean_suggested, read_topics
-from tagstream.replay.fields.mapping import ONLY_USER
 from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.cleaning.tags import TagColumn, clean_rankings
 from tagstream.replay.files.cleaning.times import TimeColumn

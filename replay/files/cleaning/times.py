@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields import times
+from tagstream.posts.fields.times import PER_SECOND, Clock
 from tagstream.posts.post import EARLIEST_TIME, LATEST_TIME
-from tagstream.replay.fields import times
-from tagstream.replay.fields.times import PER_SECOND, Clock
 from tagstream.replay.files.arrays import Floats, Mask
 from tagstream.replay.files.rows import Rows, Table
 

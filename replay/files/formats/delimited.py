@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields import names
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.replay.fields import names
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.fields.names import plain
+from tagstream.posts.fields.names import plain
 from tagstream.replay.files.formats import delimited
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, lines_of, split
 from tagstream.replay.files.lines import Text

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.lists import clean_suggested
+from tagstream.posts.fields.mapping import parse_record
+from tagstream.posts.fields.names import MISSING, NONE, KeyPath, pick
 from tagstream.posts.post import MAX_LINE_BYTES, clean_name, clean_text, clean_time
-from tagstream.replay.fields import Fields
-from tagstream.replay.fields.lists import clean_suggested
-from tagstream.replay.fields.mapping import parse_record
-from tagstream.replay.fields.names import MISSING, NONE, KeyPath, pick
 from tagstream.replay.files.arrays import join_lines
 from tagstream.replay.files.rows import Rows
 

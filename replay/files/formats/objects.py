@@ -8,11 +8,11 @@ import numpy as np
 
 from tagstream.posts.batch import BATCH_SIZE, SCHEMA, Batch
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.lists import LIST, clean_suggested
+from tagstream.posts.fields.mapping import with_suggestions
 from tagstream.posts.post import Post
 from tagstream.posts.source import Source
-from tagstream.replay.fields import Fields
-from tagstream.replay.fields.lists import LIST, clean_suggested
-from tagstream.replay.fields.mapping import with_suggestions
 from tagstream.replay.files.rows import Rejection, Rows, Table
 
 

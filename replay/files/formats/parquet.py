@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.fields.names import KeyPath, plain
+from tagstream.posts.fields.names import KeyPath, plain
 from tagstream.replay.files.inputs import File
 from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table

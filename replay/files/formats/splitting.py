@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.replay.fields import Fields
-from tagstream.replay.fields.names import NONE
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.names import NONE
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows

@@ -13,6 +13,7 @@ from tagstream.posts.role import SCORE
 from tagstream.posts.source import Source
 from tagstream.replay.protocol import Protocol
 from tagstream.stream.api import Posts
+from tagstream.stream.engine.model_set import cores
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments.significance import Significance
 from tagstream.stream.experiments.summary import data_title, differences, metric_title
@@ -20,7 +21,6 @@ from tagstream.stream.experiments.table import Column, Table, figure_column
 from tagstream.stream.experiments.tuning.grid import Grid, Maker
 from tagstream.stream.experiments.tuning.periods import First, find_cut
 from tagstream.stream.experiments.tuning.trials import trials
-from tagstream.stream.loop.line_up import cores
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import check_depth
 from tagstream.stream.settings import Settings
@@ -70,7 +70,7 @@ class Tuning:
         return found
 
     def _tuned(self) -> Table:
-        from tagstream.replay.fields.times import format_time
+        from tagstream.posts.fields.times import format_time
 
         rows: list[list[Any]] = []
         for choice in self.choices.values():

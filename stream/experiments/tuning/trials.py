@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
+from tagstream.stream.engine.model_set import ModelSet
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments.tuning.grid import Maker
 from tagstream.stream.experiments.tuning.periods import Shared
-from tagstream.stream.loop.line_up import LineUp
-from tagstream.stream.loop.python_player import ModelError
+from tagstream.stream.runners.python import ModelError
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.settings import Settings
 
@@ -48,8 +48,8 @@ def trials(
 
 
 def _is_compiled(name: str, make: Maker, settings: Settings) -> bool:
-    with closing(LineUp({name: make()}, settings)) as line_up:
-        return line_up.players[name].is_compiled
+    with closing(ModelSet({name: make()}, settings)) as line_up:
+        return line_up.runners[name].is_compiled
 
 
 def _try(name: str, make: Maker, posts: Source, settings: Settings) -> tuple[str, Scores]:

@@ -56,7 +56,7 @@ class Notes:
         self._finished = 0.0
 
     def take(self, step: Step) -> None:
-        posts, circumstances = len(step.scored), step.circumstances
+        posts, context = len(step.scored), step.context
         schedule = step.batch.extra("planned"), step.batch.extra("sent")
         columns = [
             step.scored.tobytes(),
@@ -64,11 +64,11 @@ class Notes:
             step.stream_times.tobytes(),
             *(_UNKNOWN * posts if times is None else times.tobytes() for times in schedule),
             _SPAN.pack(self._finished, step.started, step.finished) * posts,
-            circumstances.history.tobytes(),
-            circumstances.learned_history.tobytes(),
+            context.history.tobytes(),
+            context.learned_history.tobytes(),
         ]
-        for play in step.plays.values():
-            arrays = play.outcomes, play.predict_nanoseconds, play.learn_nanoseconds
+        for output in step.outputs.values():
+            arrays = output.outcomes, output.predict_nanoseconds, output.learn_nanoseconds
             columns += [array.tobytes() for array in arrays]
         for file, column in zip(self._files, columns, strict=True):
             file.write(column)

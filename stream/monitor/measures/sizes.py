@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from tagstream.stream.loop.play import Player
+from tagstream.stream.runners.base import ModelRunner
 
 SHARE = 0.002
 """Measuring walks all of a state, so it gets at most this share of the time."""
@@ -12,8 +12,8 @@ SHARE = 0.002
 class Sizes:
     """A plain Python model is measured as River does it, if it is a River estimator."""
 
-    def __init__(self, players: Mapping[str, Player]) -> None:
-        self._players = players
+    def __init__(self, runners: Mapping[str, ModelRunner]) -> None:
+        self._runners = runners
         self._due = 0.0
         self.bytes: dict[str, int] = {}
 
@@ -23,11 +23,11 @@ class Sizes:
 
     def measure(self) -> None:
         began = time.thread_time()
-        sizes = {name: _size(player) for name, player in self._players.items()}
+        sizes = {name: _size(runner) for name, runner in self._runners.items()}
         self.bytes = {name: size for name, size in sizes.items() if size is not None}
         self._due = time.monotonic() + (time.thread_time() - began) / SHARE
 
 
-def _size(player: Player) -> int | None:
-    size = player.state_bytes()
-    return getattr(player.model, "_raw_memory_usage", None) if size is None else size
+def _size(runner: ModelRunner) -> int | None:
+    size = runner.state_bytes()
+    return getattr(runner.model, "_raw_memory_usage", None) if size is None else size

@@ -19,14 +19,14 @@ from tagstream.models.registry import named
 from tagstream.posts import InputError, TagstreamError, wire
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.source import Arrivals
-from tagstream.replay.kafka import clients
-from tagstream.replay.kafka.producer import send
-from tagstream.replay.kafka.settings import Sending
-from tagstream.replay.kafka.topics import Topics
+from tagstream.replay.replayer.sender import send
 from tagstream.stream.group import Job, Worker, combine
-from tagstream.stream.kafka.consumer import Topic
-from tagstream.stream.kafka.output import Publisher
-from tagstream.stream.kafka.settings import Consuming
+from tagstream.transport import clients
+from tagstream.transport.consuming.consumer import Topic
+from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.output import Publisher
+from tagstream.transport.settings import Sending
+from tagstream.transport.topics import Topics
 from tests.support.groups import members
 from tests.support.outcomes import Favourites, figures
 from tests.support.programs import TAGSTREAM, wait_for

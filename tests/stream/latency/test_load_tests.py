@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from tagstream.posts.errors import InputError
-from tagstream.replay.kafka.settings import Endpoint
 from tagstream.stream.latency import Load, highest_rate, hold, recorder
 from tagstream.stream.latency.load import Laps
+from tagstream.transport.settings import Endpoint
 from tests.support.kafka import Listed, some_posts
 from tests.support.monitoring import Echo
 

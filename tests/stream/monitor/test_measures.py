@@ -13,7 +13,7 @@ from tagstream.stream.monitor.measures.sizes import Sizes
 from tagstream.stream.monitor.monitor import Monitor
 from tagstream.stream.monitor.planted import Renamed
 from tagstream.stream.scoring.metrics import outcome_of, per_post
-from tagstream.stream.scoring.scoreboard import Scoreboard, Window
+from tagstream.stream.scoring.scoreboard import RollingWindow, Scoreboard
 from tests.support.kafka import some_posts
 from tests.support.monitoring import Echo
 
@@ -47,7 +47,7 @@ def random_outcomes(rng, count):
 
 @pytest.mark.parametrize("window", ["1", "70", "100000", "40s"])
 def test_every_point_of_a_curve_is_the_mean_over_its_window(window):
-    rng, window = random.Random(5), Window.parse(window)
+    rng, window = random.Random(5), RollingWindow.parse(window)
     outcomes = random_outcomes(rng, 3_000)
     times = np.cumsum([rng.choice([0, 0, 1, 2, 30]) for _ in outcomes]).astype(float)
     drawn = curve.Curve(Scoreboard(10, window))
@@ -65,7 +65,7 @@ def test_every_point_of_a_curve_is_the_mean_over_its_window(window):
 
 def test_a_resumed_curve_begins_with_a_full_window():
     outcomes, times = random_outcomes(random.Random(1), 101), np.arange(101.0)
-    board = Scoreboard(10, Window(50))
+    board = Scoreboard(10, RollingWindow(50))
     board.note(times[:100], outcomes[:100], 99)
     drawn = curve.Curve(board)
     drawn.add(times[100:], outcomes[100:])
@@ -134,10 +134,10 @@ def test_a_costly_size_is_measured_seldom():
             self.walks += 1
             return sum(range(2_000_000))
 
-    sizes = Sizes({"costly": (player := Costly())})
+    sizes = Sizes({"costly": (runner := Costly())})
     for _ in range(100):
         sizes.measure_if_due()
-    assert player.walks == 1
+    assert runner.walks == 1
 
 
 def test_a_long_pulse_stays_short_and_keeps_its_worst_lag():

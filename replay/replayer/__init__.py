@@ -1,0 +1,1 @@
+"""Sending a source to a Kafka topic on schedule, and resuming where it stopped."""

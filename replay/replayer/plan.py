@@ -1,0 +1,146 @@
+"""Where a replay begins: in a new topic, after another replay, or where it was stopped."""
+
+import logging
+import secrets
+import time
+from dataclasses import dataclass, replace
+
+from tagstream.posts import wire
+from tagstream.posts.errors import InputError
+from tagstream.posts.source import Source
+from tagstream.replay.pacing import Pace, Paced
+from tagstream.transport import headers, marks
+from tagstream.transport.marks import Mark
+from tagstream.transport.outbox import Outbox
+from tagstream.transport.settings import Cluster, Sending
+from tagstream.transport.topics import Record, Topics
+
+_QUIET_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ReplayPlan:
+    """All that the sender needs beside the posts. It goes on from post number `mark.posts`."""
+
+    cluster: Cluster
+    topic: str
+    pace: Pace
+    pack: int
+    mark: Mark
+    held: list[int]
+    """For each partition, the number of the last post that it already holds."""
+
+    def remaining(self, source: Source) -> Source:
+        """The posts still to be sent, looped and shifted but not yet on a schedule."""
+        return _laid_out(source, self.pace, self.mark.posts, self.mark.now)
+
+
+def prepare(
+    source: Source,
+    cluster: Cluster,
+    topic: str,
+    pace: Pace,
+    sending: Sending,
+    skip: int = 0,
+    now: float | None = None,
+) -> ReplayPlan:
+    """Make the topics and announce the replay. A new one takes `skip` and `now` like `paced`."""
+    with Topics(cluster) as topics:
+        existed = topics.describe(topic)
+        found = topics.ensure(topic, sending.partitions or 1, {"retention.ms": "-1"})
+        if sending.partitions not in (None, found.partitions):
+            raise InputError(f"topic {topic} exists with {found.partitions} partition(s)")
+        if existed and topics.is_compacted(topic):
+            raise InputError(f"topic {topic} is compacted, so it would lose posts")
+        partitions = range(found.partitions)
+        ends = topics.ends(topic, partitions)
+        mark, _ = marks.latest(topics, topic, found)
+        if mark and sending.resume:
+            mark, held = _resumed(topics, topic, mark, source, pace)
+        else:
+            if not sending.append and (mark or ends != topics.beginnings(topic, partitions)):
+                raise _occupied(topic, mark)
+            offsets = list(ends.values())
+            mark = Mark(
+                replay=secrets.token_hex(8),
+                topic_id=found.id,
+                first=skip,
+                posts=skip,
+                starts=offsets,
+                offsets=offsets,
+                now=time.time() if now is None else now,
+            )
+            mark, held = mark.describing(_laid_out(source, pace, 0, mark.now)), [-1] * len(ends)
+        topics.ensure(marks.side_topic(topic), 1, marks.TOPIC_CONFIGS)
+    with Outbox(cluster) as outbox:
+        marks.publish(outbox, topic, mark)
+        outbox.flush()
+    return ReplayPlan(cluster, topic, pace, sending.pack, mark, held)
+
+
+def _laid_out(source: Source, pace: Pace, skip: int, now: float) -> Source:
+    return Paced(source, replace(pace, rate=None, speed=None), skip, now)
+
+
+def _occupied(topic: str, mark: Mark | None) -> InputError:
+    if mark is None:
+        return InputError(f"topic {topic} already holds records: name another, or give --append")
+    if mark.state == "finished":
+        return InputError(f"topic {topic} already holds a replay: name another, or give --append")
+    return InputError(
+        f"topic {topic} already holds an unfinished replay: give --resume to go on with it, "
+        "or --append to start another after it"
+    )
+
+
+def _resumed(
+    topics: Topics, topic: str, mark: Mark, source: Source, pace: Pace
+) -> tuple[Mark, list[int]]:
+    """Read what the topic really holds: a killed replayer's last mark is behind its posts."""
+    ends = _settled_ends(topics, topic, len(mark.starts))
+    tails = [_last_record(topics, topic, mark, p, end) for p, end in enumerate(ends)]
+    stamps = [headers.parse(headers.find(tail.headers))[-1] if tail else None for tail in tails]
+    held = [-1 if stamp is None else int(stamp["sequence"]) for stamp in stamps]
+
+    given = mark.describing(_laid_out(source, pace, 0, mark.now))
+    same = given.fingerprint == mark.fingerprint and given.total in (mark.total, None)
+    last = held.index(max(held))
+    if same and (stamp := stamps[last]) is not None:
+        ours = next(filter(len, _laid_out(source, pace, held[last], mark.now).batches()), None)
+        theirs = [tails[last].value.rpartition(b"\n")[2]], stamp["role"]
+        same = ours is not None and (wire.encode(ours[:1]), ours.roles[0]) == theirs
+    if not same:
+        raise InputError(
+            f"cannot resume: topic {topic} holds a replay of {mark.name} "
+            "with other posts, or with other options"
+        )
+    posts = max(mark.posts, min(held) + 1)
+    log.info(f"Resuming the replay in topic {topic} after {posts:,} posts.")
+    state = mark.state if mark.state == "finished" else "running"
+    return replace(mark, state=state, posts=posts, offsets=ends), held
+
+
+def _settled_ends(topics: Topics, topic: str, partitions: int) -> list[int]:
+    """The partitions' ends, once a dead replayer's last requests have landed."""
+    ends = topics.ends(topic, range(partitions))
+    for _ in range(4):
+        time.sleep(_QUIET_SECONDS)
+        before, ends = ends, topics.ends(topic, range(partitions))
+        if ends == before:
+            return list(ends.values())
+    raise InputError(f"cannot resume: something is still writing to topic {topic}")
+
+
+def _last_record(topics: Topics, topic: str, mark: Mark, partition: int, end: int) -> Record:
+    """The replay's last record in a partition, or None."""
+    floor = max(mark.starts[partition], topics.beginnings(topic, [partition])[partition])
+    reach = 1
+    while end > floor:
+        start = max(floor, end - reach)
+        for record in reversed(topics.records(topic, partition, start, end)):
+            if headers.find(record.headers).startswith(headers.prefix(mark.replay)):
+                return record
+        end, reach = start, min(reach * 10, 1_000)
+    return None

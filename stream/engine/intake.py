@@ -1,0 +1,135 @@
+"""From a batch's text columns to the queue's ids."""
+
+import math
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tagstream.models.native import State, compiled, entry
+from tagstream.models.parts.events import Lexicon
+from tagstream.models.parts.names import Names
+from tagstream.models.parts.words import append_lowered, append_words, fold
+from tagstream.posts.batch import Batch
+from tagstream.stream.engine.queue import Queue
+
+Ids = NDArray[np.int64]
+Offsets = NDArray[np.int32]
+Texts = tuple[Offsets, int]  # where each text starts, and the address that this counts from
+
+
+def admit(queue: State, names: State, batch: Batch, helper: Executor | None) -> None:
+    """Start a round with these posts. A `helper` numbers the resources meanwhile."""
+    columns = batch.columns
+    user, resource, tags = (columns.column(name) for name in ("user", "resource", "tags"))
+    times, roles = batch.times.copy(), batch.roles.copy()  # one type of array, so one compilation
+    tag_ends = _ends(tags)
+    job = partial(_resource_ids, names, _texts(resource))
+    resources = helper.submit(job).result if helper else job
+    users, terms = _other_ids(names, _texts(user), _texts(tags.values), tag_ends)
+    _admit(queue, users, resources(), times, roles, tag_ends, terms)
+    if queue["reads_text"]:
+        text, topics = _folded(columns.column("text")), columns.column("topics")
+        named = (_ends(topics), _texts(topics.keys), np.array(topics.items))
+        _admit_text(queue, _texts(text), _texts(resource), *named)
+
+
+def _ends(column: Any) -> Offsets:
+    if len(column) == 0:
+        return np.zeros(1, np.int32)
+    return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset).copy()
+
+
+def _texts(column: Any) -> Texts:
+    data = column.buffers()[2]
+    return _ends(column), 0 if data is None else data.address
+
+
+def _folded(column: Any) -> Any:
+    return pa.array(list(map(fold, column.to_pylist())), pa.string())
+
+
+@entry
+def _resource_ids(names: Lexicon, resources: Texts) -> Ids:
+    return _ids(names.resources, resources, 0, len(resources[0]) - 1)
+
+
+@entry
+def _other_ids(names: Lexicon, users: Texts, tags: Texts, tag_ends: Offsets) -> tuple[Ids, Ids]:
+    terms = _ids(names.terms, tags, tag_ends[0], tag_ends[-1])
+    return _ids(names.users, users, 0, len(users[0]) - 1), terms
+
+
+@entry
+def _admit(
+    queue: Queue,
+    users: Ids,
+    resources: Ids,
+    times: NDArray[np.float64],
+    roles: NDArray[np.uint8],
+    tag_ends: Offsets,
+    tags: Ids,
+) -> None:
+    queue.begin()
+    for row in range(len(times)):
+        queue.schedule(users[row], resources[row], times[row], int(np.int64(roles[row])))
+        for position in range(tag_ends[row], tag_ends[row + 1]):
+            queue.tags.items.append(tags[position - tag_ends[0]])
+        queue.tags.close()
+    if queue.learns_at_once:
+        queue.release(math.inf)
+
+
+@entry
+def _admit_text(
+    queue: Queue,
+    texts: Texts,
+    links: Texts,
+    topic_ends: Offsets,
+    topics: Texts,
+    weights: NDArray[np.float64],
+) -> None:
+    for row in range(len(topic_ends) - 1):
+        start = len(queue.texts.items)
+        append_lowered(queue.texts.items, *_span(texts, row))
+        append_words(queue.words.items, queue.texts.items, start, queue.names.terms)
+        append_lowered(queue.links.items, *_span(links, row))
+        for position in range(topic_ends[row], topic_ends[row + 1]):
+            topic = queue.topics.items.push()
+            topic.key = _intern(queue.names.topics, topics, np.int64(position))
+            topic.weight = weights[position]
+        queue.texts.close()
+        queue.words.close()
+        queue.links.close()
+        queue.topics.close()
+
+
+@entry
+def admit_time(queue: Queue, time: float) -> None:
+    """Start a round that only learns: every waiting post that a prediction at `time` may see."""
+    queue.begin()
+    queue.release(time)
+
+
+@compiled
+def _span(texts: Texts, row: Any) -> tuple[int, int]:
+    starts, address = texts
+    return address + starts[row], starts[row + 1] - starts[row]
+
+
+@compiled
+def _ids(names: Names, texts: Texts, start: Any, stop: Any) -> Ids:
+    ids = np.empty(stop - start, np.int64)
+    for row in range(start, stop):
+        names.expect(*_span(texts, min(row + 8, stop - 1)))
+        ids[row - start] = _intern(names, texts, row)
+    return ids
+
+
+@compiled
+def _intern(names: Names, texts: Texts, row: Any) -> int:
+    address, length = _span(texts, row)
+    return names.intern(address, length)

@@ -1,0 +1,167 @@
+"""A worker's share of an evaluation, for as long as it owns the same partitions."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.models.registry import Model
+from tagstream.posts.batch import Batch
+from tagstream.posts.errors import InputError
+from tagstream.posts.role import FOREIGN, SCORE
+from tagstream.stream.evaluation import Evaluation, record_output, scored_and_late
+from tagstream.stream.group.partition_scores import PartitionScores
+from tagstream.stream.observer import Observer, Step
+from tagstream.stream.runners.base import SCORE_WHOLE, Saved
+from tagstream.stream.settings import Settings
+from tagstream.transport.consuming.consumer import Topic
+from tagstream.transport.consuming.merge import Reject
+from tagstream.transport.records import partitions_of
+
+HOME = 0
+"""The partition whose owner runs the `whole` models, and whose account has all their scores."""
+
+
+def scope_of(model: Model) -> str:
+    """A model that does not say how it can be split cannot be."""
+    scope = getattr(model, "scope", "whole")
+    if scope not in ("user", "shared", "whole"):
+        raise InputError(f"the scope of {type(model).__name__} must be user, shared or whole")
+    return scope
+
+
+class SharedTopic(Topic):
+    """A topic of whose unusable records this worker answers only for those that `claim` gives."""
+
+    claim: Callable[[Reject], bool]
+
+    def _reject(self, rejects: list[Reject]) -> None:
+        super()._reject(list(filter(self.claim, rejects)))
+
+    def flush_dead_letters(self) -> None:
+        if self._dead_letters:
+            self._dead_letters.flush()
+
+    @property
+    def rejected_before(self) -> int:
+        """Rows that the replayer could not use."""
+        return self.rejected - self._bad
+
+
+class WorkerEvaluation(Evaluation):
+    """Learns the stream from its start, and scores the posts that `accounts` do not yet hold.
+
+    With `hashed_over`, a post belongs to the partition that its user's hash gives among so many,
+    wherever it was written.
+    """
+
+    source: SharedTopic
+
+    def __init__(
+        self,
+        models: Mapping[str, Model],
+        settings: Settings,
+        observers: Sequence[Observer],
+        accounts: dict[int, PartitionScores],
+        hashed_over: int | None,
+    ) -> None:
+        self._whole = {name for name, model in models.items() if scope_of(model) == "whole"}
+        ours = {n: m for n, m in models.items() if HOME in accounts or n not in self._whole}
+        super().__init__(ours, settings, observers)
+        for name in self._whole & ours.keys():
+            self.model_set.runners[name].score_mask = SCORE_WHOLE
+        self.accounts, self._hashed_over = accounts, hashed_over
+        self._places = {name: place for place, name in enumerate(models)}
+        self._met = Counter[str]()  # how far this run has come, in the terms of the accounts
+        self.told_to_stop = False
+        self._show_accounts()
+
+    def stop(self) -> None:
+        self.told_to_stop = True
+        super().stop()
+
+    def hand_over(self) -> None:
+        """End the run because the partitions are another's, and stop showing them as ours."""
+        self.stopping, self.partition_scores = True, {}
+
+    def claim(self, reject: Reject) -> bool:
+        partition = reject.record.partition
+        if not (account := self.accounts.get(partition)):
+            return False
+        known, account.rejected = self._meet(f"rejects {partition}", 1, account.rejected)
+        return not known
+
+    def make_durable(self) -> None:
+        super().make_durable()
+        self.source.flush_dead_letters()
+
+    def save(self) -> Saved:
+        accounts = [[partition, account.save()] for partition, account in self.accounts.items()]
+        return super().save() | {"met": dict(self._met), "accounts": accounts}
+
+    def load(self, saved: Saved) -> None:
+        super().load(saved)
+        self._met = Counter(saved["met"])
+        for partition, own in saved["accounts"]:
+            either = (self.accounts[partition], PartitionScores.load(own))
+            self.accounts[partition] = max(either, key=lambda account: account.progress)
+        self._show_accounts()
+
+    def _tick(self) -> None:
+        if not self.stopping:
+            self._show_accounts()
+        super()._tick()
+
+    def _show_accounts(self) -> None:
+        self.partition_scores = {
+            partition: {
+                name: account.board(self._places[name]).total
+                for name in self.models
+                if partition == HOME or name not in self._whole
+            }
+            for partition, account in self.accounts.items()
+        }
+
+    def _meet(self, what: str, count: int, counted: int) -> tuple[int, int]:
+        """How many of the next `count` are among those `counted`, and the count with the rest."""
+        known = min(max(counted - self._met[what], 0), count)
+        self._met[what] += count
+        return known, counted + count - known
+
+    def _cast(self, batch: Batch) -> Batch:
+        owners: Any = batch.extra("partition")
+        if self._hashed_over:
+            owners = partitions_of(batch, self._hashed_over).astype(np.int32)
+        asked = batch.roles & SCORE
+        roles = batch.roles ^ asked | FOREIGN
+        for partition, account in self.accounts.items():
+            rows = np.flatnonzero(owners == partition)
+            known, account.posts = self._meet(f"posts {partition}", len(rows), account.posts)
+            roles[rows] ^= FOREIGN
+            roles[rows[known:]] |= asked[rows[known:]]
+        if self._whole and (home := self.accounts.get(HOME)):
+            known, home.whole_posts = self._meet("whole", len(batch), home.whole_posts)
+            roles[known:] |= asked[known:] * SCORE_WHOLE
+        return batch.replace(role=roles, partition=owners)
+
+    def _score(self, step: Step, roles: NDArray[np.uint8]) -> None:
+        times, now, owners = step.stream_times, self.model_set.now, step.batch.extra("partition")
+        parts = {p: owners == p for p in self.accounts}
+        for partition, own in parts.items():
+            self.accounts[partition].late += int(np.count_nonzero(step.late & own))
+        for name, output in step.outputs.items():
+            board = self.boards[name]
+            seconds, (scored, late) = board.seconds, scored_and_late(roles, self._score_mask(name))
+            record_output(board, output, scored, late if late.any() else None, times[scored], now)
+            shares = {HOME: np.ones(len(roles), bool)} if name in self._whole else parts
+            for partition, own in shares.items():
+                kept = self.accounts[partition].board(self._places[name])
+                kept.seconds += (board.seconds - seconds) / len(shares)
+                kept.note(times[scored & own], output.outcomes[scored & own], now)
+                if (late & own).any():
+                    kept.late.add(output.outcomes[late & own])
+
+    def _score_mask(self, name: str) -> int:
+        return self.model_set.runners[name].score_mask

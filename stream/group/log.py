@@ -1,0 +1,108 @@
+"""A group's own topic: what its workers have agreed to do, and each partition's account."""
+
+import io
+import secrets
+import zipfile
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tagstream.models import archive
+from tagstream.posts.errors import InputError
+from tagstream.stream.checkpoint.identity import Identity
+from tagstream.stream.group.partition_scores import PartitionScores
+from tagstream.transport.outbox import Outbox, Outgoing
+from tagstream.transport.settings import Cluster, topic_name
+from tagstream.transport.topics import Record, Topics
+
+_KIND = "group's record"
+_HEADER = "tagstream-piece"
+_PIECE_BYTES = 500_000  # half of what a broker takes by default
+_CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(4 << 20)}
+
+
+@dataclass(frozen=True)
+class GroupConfig:
+    """Written by the first worker. Every other must agree with it."""
+
+    identity: Identity
+    models: list[str]
+    settings: dict[str, Any]
+    partitions: int
+
+    origin: dict[str, Any]
+    """The position in the topic from which every worker reads."""
+
+
+class GroupLog:
+    """`refresh` reads what is new. Only `open_for_writing` creates anything."""
+
+    def __init__(self, cluster: Cluster, group: str) -> None:
+        self.cluster, self.group = cluster, group
+        self.topic = topic_name(f"tagstream-group.{group}")
+        self.charter: GroupConfig | None = None
+        self.accounts: dict[int, PartitionScores] = {}
+        """The furthest account of each partition. The one that was written last comes last."""
+        self._offset = 0
+        self._pieces: defaultdict[bytes, list[bytes]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        self._cleanup = ExitStack()
+        self.topics = self._cleanup.enter_context(Topics(self.cluster))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def refresh(self) -> None:
+        if self._offset or self.topics.describe(self.topic):
+            start = self._offset or self.topics.beginnings(self.topic, [0])[0]
+            self._offset = self.topics.ends(self.topic, [0])[0]
+            for record in self.topics.records(self.topic, 0, start, self._offset):
+                self._take(record)
+
+    def open_for_writing(self) -> None:
+        self.topics.ensure(self.topic, 1, _CONFIGS)
+        self._outbox = self._cleanup.enter_context(Outbox(self.cluster, self.topic))
+
+    def propose(self, charter: GroupConfig) -> None:
+        """Of several proposals the first in the log holds. Each has its own key, so all stay."""
+        self._send(f"charter-{secrets.token_hex(8)}", {"charter": vars(charter)})
+        self.flush()
+
+    def enter(self, partition: int, account: PartitionScores) -> None:
+        self._send(f"partition-{partition}", {"partition": partition, "account": account.save()})
+
+    def flush(self) -> None:
+        """Wait until all that was sent is in the log, and read it back."""
+        self._outbox.flush()
+        self.refresh()
+
+    def _send(self, key: str, tree: object) -> None:
+        """A large entry goes in pieces, and counts only when all of them are there."""
+        packed = io.BytesIO()
+        archive.dump(packed, _KIND, tree, zipfile.ZIP_DEFLATED)
+        data, entry = packed.getvalue(), secrets.token_hex(8)
+        pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
+        header = [(_HEADER, f"{entry}/{len(pieces)}".encode())]
+        records: list[Outgoing] = [
+            (piece, f"{key}/{number}".encode(), header, 0) for number, piece in enumerate(pieces)
+        ]
+        self._outbox.send(self.topic, records)
+
+    def _take(self, record: Record) -> None:
+        place = f"topic {self.topic}, offset {record.offset}"
+        entry = dict(record.headers).get(_HEADER)
+        if not entry:
+            raise InputError(f"{place}: the record was not written by a worker")
+        self._pieces[entry].append(record.value)
+        if entry.endswith(b"/%d" % len(self._pieces[entry])):
+            tree = archive.parse(io.BytesIO(b"".join(self._pieces.pop(entry))), _KIND, place)
+            if "charter" in tree:
+                self.charter = self.charter or GroupConfig(**tree["charter"])
+                return
+            partition, account = tree["partition"], PartitionScores.load(tree["account"])
+            if account.progress >= self.accounts.get(partition, account).progress:
+                self.accounts.pop(partition, None)
+                self.accounts[partition] = account

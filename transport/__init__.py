@@ -1,0 +1,1 @@
+"""All of Kafka: settings, producing, consuming, marks, and the local broker."""

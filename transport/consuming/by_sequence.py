@@ -1,0 +1,92 @@
+"""A replay's partitions, merged into exactly the order in which its posts were sent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.errors import TagstreamError
+from tagstream.transport import headers
+from tagstream.transport.consuming.feed import Feed
+from tagstream.transport.consuming.merge import TOMBSTONE, Merge, Reject
+from tagstream.transport.marks import Mark
+from tagstream.transport.records import from_lines
+from tagstream.transport.topics import Record
+
+
+class BySequence(Merge):
+    """Gives out a post when it has the next number, or when every partition is past it.
+
+    If the reader sees the `whole` replay, a missing number is an error. A repeated one is dropped.
+    """
+
+    def __init__(self, topic: str, mark: Mark, whole: bool, saved: Mapping[str, Any]) -> None:
+        super().__init__(saved)
+        self.mark = mark
+        self.next: int = saved.get("next", mark.first)
+        self._topic = topic
+        self.whole: bool = saved.get("whole", whole)
+        self._last: list[int] = list(saved.get("last", [-1] * len(mark.starts)))
+        self._prefix = headers.prefix(mark.replay)
+
+    def save(self) -> dict[str, Any]:
+        return super().save() | {"next": self.next, "whole": self.whole, "last": list(self._last)}
+
+    def add(self, partition: int, records: list[Record]) -> list[Reject]:
+        values, stamps, rejects = [], [], []
+        for record in records:
+            stamp = headers.find(record.headers)
+            if record.value is None:
+                rejects.append(Reject(record, None, TOMBSTONE))
+            elif stamp.startswith(self._prefix):
+                values.append(record.value)
+                stamps.append(stamp)
+            elif not stamp:  # else it belongs to another replay
+                rejects.append(Reject(record, record.value, "it is not part of the replay"))
+        if not values:
+            return rejects
+        entries = headers.parse(b"".join(stamps))
+        batch, causes = from_lines(b"\n".join(values).split(b"\n"))
+        if causes or len(batch) != len(entries):
+            cause = next(iter(causes.values()), "its header does not match its posts")
+            raise TagstreamError(
+                f"topic {self._topic}, partition {partition}: a record of the replay at or after "
+                f"offset {records[0].offset} is damaged: {cause}"
+            )
+        batch = batch.replace(
+            role=entries["role"].copy(),
+            planned=entries["planned"].copy(),
+            sent=entries["sent"].copy(),
+            partition=np.full(len(batch), partition, np.int32),
+        )
+        numbers = entries["sequence"].astype(np.float64)
+        seen = max(self._last[partition], self.next - 1)
+        highest = np.maximum.accumulate(np.concatenate(([seen], numbers)))
+        if not (new := numbers > highest[:-1]).all():
+            numbers, batch = numbers[new], batch[new]
+        self._last[partition] = int(highest[-1])
+        self.waiting.add(numbers, batch)
+        return rejects
+
+    def progress(self, partition: int, feed: Feed) -> int:
+        marked = feed.offsets[partition] >= self.mark.offsets[partition]
+        return max(self._last[partition] + 1, self.mark.posts if marked else 0)
+
+    def release(self, feed: Feed) -> Batch:
+        passed = max(self.next, min(self.progress(p, feed) for p in feed.offsets))
+        if self.waiting.lowest > passed == self.next:
+            return EMPTY
+        numbers, batch = self.waiting.take(passed + len(self.waiting))
+        certain = int(numbers.searchsorted(passed))
+        if self.whole and certain < passed - self.next:
+            missing = np.setdiff1d(self.next + np.arange(certain + 1), numbers[:certain])[0]
+            raise TagstreamError(f"topic {self._topic} has lost post {missing:,} of the replay")
+        count = certain
+        if certain < len(numbers):
+            unbroken = numbers[certain:] == passed + np.arange(len(numbers) - certain)
+            count += int(unbroken.sum())
+            self.waiting.add(numbers[count:], batch[count:])
+            batch = batch[:count]
+        self.next = passed + count - certain
+        return batch

@@ -1,0 +1,51 @@
+"""What the two ways of merging partitions into one stream have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tagstream.posts.batch import Batch
+from tagstream.transport.consuming.feed import Feed
+from tagstream.transport.consuming.waiting import Waiting
+from tagstream.transport.topics import Record
+
+TOMBSTONE = "it is a tombstone"
+
+_MOST_WAITING = 100_000
+
+
+class Reject(NamedTuple):
+    """A record, or one line of it, that holds no post."""
+
+    record: Record
+    value: bytes | None
+    cause: str
+
+
+class Merge(ABC):
+    """Takes each partition's records in their order, and gives out posts in the stream's."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.waiting = Waiting(saved.get("waiting"))
+
+    @abstractmethod
+    def add(self, partition: int, records: list[Record]) -> list[Reject]: ...
+
+    @abstractmethod
+    def release(self, feed: Feed) -> Batch:
+        """The posts that nothing still unread can precede."""
+
+    @abstractmethod
+    def progress(self, partition: int, feed: Feed) -> float:
+        """The least key that the partition's unread posts can have."""
+
+    def save(self) -> dict[str, Any]:
+        return {"waiting": self.waiting.save()}
+
+    def ahead(self, feed: Feed) -> set[int]:
+        """The partitions that should wait for the slowest, so that memory stays bounded."""
+        if len(self.waiting) < _MOST_WAITING:
+            return set()
+        busy = {p: self.progress(p, feed) for p in feed.offsets if not feed.at_end(p)}
+        slowest = min(busy.values(), default=0)
+        return {partition for partition, progress in busy.items() if progress > slowest}

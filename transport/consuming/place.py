@@ -1,0 +1,83 @@
+"""Where the reading of a topic begins: at a chosen start, or at a saved position."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tagstream.posts.errors import InputError
+from tagstream.transport import marks
+from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.marks import Mark
+from tagstream.transport.topics import Description, Topics
+
+POSITION_VERSION = 1
+
+
+@dataclass
+class Place:
+    """A topic as it was found, and the next offset of each partition to be read."""
+
+    found: Description
+    mark: Mark | None
+    marks_from: int
+    offsets: dict[int, int]
+    ends: dict[int, int]
+
+
+def locate(
+    topics: Topics,
+    topic: str,
+    consuming: Consuming,
+    partitions: Sequence[int] | None,
+    position: Mapping[str, Any],
+) -> Place | None:
+    """None while the topic is missing, or is empty and may yet be given a replay."""
+    found = topics.describe(topic)
+    if found is None:
+        if position or consuming.stop_at_end:
+            raise InputError(f"there is no topic {topic} in Kafka at {topics.cluster.address}")
+        return None
+    everything = range(found.partitions)
+    chosen = everything if partitions is None else sorted(set(partitions))
+    if not chosen or not all(partition in everything for partition in chosen):
+        raise InputError(f"topic {topic} has partitions 0 to {found.partitions - 1}")
+    # In this order: a replay writes its first mark before its first post.
+    ends = topics.ends(topic, everything)
+    mark, marks_from = marks.latest(topics, topic, found)
+    if not (mark or any(ends.values()) or position or consuming.stop_at_end):
+        return None
+    if mark:
+        chosen = [partition for partition in chosen if partition < len(mark.starts)]
+
+    if position:
+        _check(position, topic, found, mark, partitions)
+        offsets = dict(position["offsets"])
+    elif consuming.start == "end":
+        offsets = ends
+    elif consuming.start != "beginning":
+        offsets = topics.offsets_at(topic, chosen, consuming.start)
+    else:
+        offsets = dict(enumerate(mark.starts)) if mark else topics.beginnings(topic, chosen)
+    return Place(found, mark, marks_from, {p: offsets.get(p, 0) for p in chosen}, ends)
+
+
+def _check(
+    position: Mapping[str, Any],
+    topic: str,
+    found: Description,
+    mark: Mark | None,
+    partitions: Sequence[int] | None,
+) -> None:
+    if position.get("version") != POSITION_VERSION:
+        difference = "by another version of tagstream"
+    elif position["topic"] != topic:
+        difference = f"for topic {position['topic']}"
+    elif position["topic_id"] != found.id:
+        difference = "for an earlier topic of that name, or on another cluster"
+    elif position["replay"] != (mark.replay if mark else None):
+        difference = "for another replay"
+    elif position["partitions"] != (None if partitions is None else sorted(set(partitions))):
+        difference = "for other partitions"
+    else:
+        return
+    raise InputError(f"cannot go on reading topic {topic}: the position was saved {difference}")

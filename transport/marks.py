@@ -1,0 +1,90 @@
+"""A replay's marks: what it is, how far it has come and how it ended, on a side topic.
+
+Each mark says everything, so the last one is all that a reader needs.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+import orjson
+
+from tagstream.posts.errors import TagstreamError
+from tagstream.posts.source import Source
+from tagstream.transport.outbox import Outbox
+from tagstream.transport.topics import Description, Record, Topics
+
+VERSION = 1
+
+TOPIC_CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(4 << 20)}
+
+State = Literal["running", "finished", "interrupted"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    """Every post numbered below `posts` is acknowledged, and lies before `offsets`."""
+
+    version: int = VERSION
+    replay: str
+    topic_id: str
+    state: State = "running"
+    first: int
+    """The sequence number of the replay's first post."""
+
+    posts: int
+    starts: list[int]
+    """For each partition, the offset at which the replay began."""
+
+    offsets: list[int]
+    now: float
+    """The date to which `--shift-to-now` moves the first post."""
+
+    name: str = ""
+    total: int | None = None
+    rejected: int = 0
+    synthetic: bool = False
+    caveats: tuple[str, ...] = ()
+    fingerprint: str | None = None
+
+    def describing(self, source: Source) -> "Mark":
+        return replace(
+            self,
+            name=source.name,
+            total=source.total,
+            rejected=source.rejected,
+            synthetic=source.synthetic,
+            caveats=tuple(source.caveats),
+            fingerprint=getattr(source, "fingerprint", None),
+        )
+
+
+def side_topic(topic: str) -> str:
+    return f"{topic}.tagstream-marks"
+
+
+def publish(outbox: Outbox, topic: str, mark: Mark) -> None:
+    outbox.send(side_topic(topic), [(orjson.dumps(mark), b"replay", None, 0)])
+
+
+def parse(record: Record) -> Mark:
+    place = f"topic {record.topic}, offset {record.offset}"
+    try:
+        values = orjson.loads(record.value)
+        if values["version"] != VERSION:
+            raise TagstreamError(f"{place}: the replay was written by another version of tagstream")
+        values["caveats"] = tuple(values["caveats"])
+        return Mark(**{field.name: values[field.name] for field in fields(Mark)})
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        raise TagstreamError(f"{place}: the record is not a replay's mark") from None
+
+
+def latest(topics: Topics, topic: str, found: Description) -> tuple[Mark | None, int]:
+    """The topic's last mark, if it holds a replay, and the offset at which later ones will be."""
+    side = side_topic(topic)
+    if topics.describe(side, hidden_is_missing=True) is None:
+        return None, 0
+    end = topics.ends(side, [0])[0]
+    start = max(end - 1, topics.beginnings(side, [0])[0])
+    marks = [parse(record) for record in topics.records(side, 0, start, end)]
+    # Marks outlive a topic that is deleted and made again.
+    return (marks[0] if marks and marks[0].topic_id == found.id else None), end
