@@ -71,7 +71,7 @@ def through(posts, cluster, pace, pack):
     """Each post's planned, sent and scored times."""
     clock = Clock()
     evaluation = stream.Evaluation({"bll_c": models.create("bll_c")}, stream.Settings(), [clock])
-    with through_kafka(InMemory(posts), Endpoint(cluster), pace, Sending(pack)) as topic:
+    with through_kafka(InMemory(posts), Endpoint(cluster.address), pace, Sending(pack)) as topic:
         evaluation.run(topic)
     planned, sent, scored = zip(*clock.rounds, strict=True)
     return np.concatenate(planned), np.concatenate(sent), np.repeat(scored, list(map(len, sent)))

@@ -1,7 +1,9 @@
 """What every supplier of posts has in common."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tagstream.posts.batch import BATCH_SIZE, Batch, batched
 from tagstream.posts.post import Post
@@ -31,6 +33,24 @@ class Source(ABC):
     caveats: tuple[str, ...] = ()
     """Sentences that must accompany any figure from this stream, such as a known leak."""
 
+    holds_out: bool = False
+    """Whether some posts are held out, to be asked about after the end of the stream."""
+
+    inputs: Sequence[os.stat_result] = ()
+    """The files that it was read from, which no output may replace."""
+
+    lag: int | None = None
+    """Posts that a broker holds and that were not given out yet. Any thread may read it."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Equal for sources that give equal posts, or `None` if that cannot be told."""
+        return None
+
+    def position(self) -> dict[str, Any] | None:
+        """Where the last batch ended, as JSON values. `None` unless it can be opened there."""
+        return None
+
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
         """The posts in stream order. A live source yields an empty batch when it idles."""
@@ -38,6 +58,20 @@ class Source(ABC):
     def __iter__(self) -> Iterator[Post]:
         for batch in self.batches():
             yield from batch
+
+
+class Derived(Source):
+    """A source made from another, which says of itself what that one does."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.name, self.total, self.rejected = source.name, source.total, source.rejected
+        self.synthetic, self.caveats = source.synthetic, source.caveats
+        self.holds_out, self.inputs = source.holds_out, source.inputs
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.source.fingerprint
 
 
 class Arrivals(Source):

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagstream.replay.files import read, write
-    from tagstream.replay.pacing import Pace, paced
-    from tagstream.replay.protocol import Protocol
+    from tagstream.replay.options import Pace, Protocol
+    from tagstream.replay.pacing import paced
     from tagstream.replay.synth import Synthetic
 
 __all__ = ["Pace", "Protocol", "Synthetic", "paced", "read", "write"]
@@ -15,9 +15,9 @@ __all__ = ["Pace", "Protocol", "Synthetic", "paced", "read", "write"]
 _HOMES = {
     "read": "files",
     "write": "files",
-    "Pace": "pacing",
+    "Pace": "options",
     "paced": "pacing",
-    "Protocol": "protocol",
+    "Protocol": "options",
     "Synthetic": "synth",
 }
 

@@ -5,55 +5,22 @@ consumer or a long sleep delays some posts and shifts none of those after them.
 """
 
 import logging
-import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.durations import format_duration
-from tagstream.posts.errors import InputError
-from tagstream.posts.source import Source
+from tagstream.posts.source import Derived, Source
 from tagstream.replay import timeline
+from tagstream.replay.options import Pace
 
 HEARTBEAT = 0.1
 """Seconds after which an idle stream yields an empty batch."""
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Pace:
-    """How to replay. With neither `rate` nor `speed`, posts go as fast as they are taken."""
-
-    rate: float | None = None
-    """Posts a second."""
-
-    speed: float | None = None
-    """Seconds of event time a second."""
-
-    max_gap: float = 2.0
-    """With `speed`, the longest wait between two posts, in seconds of the clock."""
-
-    loop: bool = False
-    """Start again at the end, with event time moving on."""
-
-    shift_to_now: bool = False
-    """Add one constant to every time, so that the first post is dated now."""
-
-    def __post_init__(self) -> None:
-        if self.rate is not None and self.speed is not None:
-            raise InputError("give --rate or --speed, not both")
-        for option, value in ("rate", self.rate), ("speed", self.speed), ("max-gap", self.max_gap):
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"--{option} must be a number above 0, not {value:g}")
-
-    @property
-    def flat_out(self) -> bool:
-        return self.rate is None and self.speed is None
 
 
 def paced(source: Source, pace: Pace, skip: int = 0, now: float | None = None) -> Source:
@@ -67,13 +34,13 @@ def paced(source: Source, pace: Pace, skip: int = 0, now: float | None = None) -
     return Paced(source, pace, skip, now)
 
 
-class Paced(Source):
+class Paced(Derived):
     """A source on a schedule. `total` counts the skipped posts too."""
 
     def __init__(self, source: Source, pace: Pace, skip: int = 0, now: float | None = None) -> None:
-        self.source, self.pace, self.skip = source, pace, skip
+        super().__init__(source)
+        self.pace, self.skip = pace, skip
         self.now = time.time() if now is None else now
-        self.fingerprint: str | None = getattr(source, "fingerprint", None)
         self._describe()
 
     def batches(self) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ from tagstream.models.base import TOP
 from tagstream.models.registry import Model, named
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.source import Source
+from tagstream.replay.protocol import with_roles
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
@@ -43,17 +44,17 @@ def evaluate(
     source = posts if isinstance(posts, Source) else replay.read(posts)
     chosen, line_up = replay.Protocol(**protocol), named(models)
     if checkpoint is None:
-        result = Evaluation(line_up, settings, observers).run(chosen.apply(source))
+        result = Evaluation(line_up, settings, observers).run(with_roles(source, chosen))
     else:
         from tagstream.stream.checkpoint import Checkpoints, Counted, of_data
 
         with Checkpoints(checkpoint) as checkpoints:
             checkpoints.expect(line_up, settings, of_data(source, chosen))
-            source = Counted(chosen.apply(source), replay.Pace(), checkpoints.position)
+            source = Counted(with_roles(source, chosen), replay.Pace(), checkpoints.position)
             evaluation = Evaluation(line_up, settings, observers)
             checkpoints.attach(evaluation)
             result = evaluation.run(source)
-    result.settings |= chosen.to_dict()
+    result.settings |= chosen.summary()
     return result
 
 

@@ -15,7 +15,6 @@ from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
 from tagstream.posts.source import Source
-from tagstream.replay.protocol import SEES_THE_FUTURE
 from tagstream.replay.signals import deferred
 from tagstream.stream.engine.model_set import ModelSet
 from tagstream.stream.engine.warm_start import WarmStartPosts
@@ -169,7 +168,7 @@ class Evaluation:
         return batch
 
     def _tick(self) -> None:
-        if (self.settings.delay or self.settings.forget) and SEES_THE_FUTURE in self.source.caveats:
+        if (self.settings.delay or self.settings.forget) and self.source.holds_out:
             raise InputError(
                 "last-post asks after the stream's end, so not with --delay or --forget"
             )

@@ -9,6 +9,7 @@ from typing import Literal
 import orjson
 
 from tagstream.posts.errors import TagstreamError
+from tagstream.posts.role import SEES_THE_FUTURE
 from tagstream.posts.source import Source
 from tagstream.transport.outbox import Outbox
 from tagstream.transport.topics import Description, Record, Topics
@@ -46,6 +47,10 @@ class Mark:
     caveats: tuple[str, ...] = ()
     fingerprint: str | None = None
 
+    @property
+    def holds_out(self) -> bool:
+        return SEES_THE_FUTURE in self.caveats
+
     def describing(self, source: Source) -> "Mark":
         return replace(
             self,
@@ -54,7 +59,7 @@ class Mark:
             rejected=source.rejected,
             synthetic=source.synthetic,
             caveats=tuple(source.caveats),
-            fingerprint=getattr(source, "fingerprint", None),
+            fingerprint=source.fingerprint,
         )
 
 

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.options import DURATION, FLAG, Options, count, option, path, text
 from tagstream.transport import properties
 
 LOCAL = "local"
@@ -49,51 +51,73 @@ class Cluster:
         return self.address == LOCAL
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """A cluster, and a topic on it if one was named."""
-
-    cluster: Cluster
-    topic: str | None = None
-
-    def existing(self) -> tuple[Cluster, str]:
-        """For a command that shares its topic with another: both must be named."""
-        if self.cluster.is_local:
-            raise InputError(
-                "--kafka local lasts for one run: start `tagstream broker` and give its address"
-            )
-        if self.topic is None:
-            raise InputError("name the topic with --topic")
-        return self.cluster, self.topic
-
-
-@dataclass(frozen=True)
-class Sending:
-    """How a replay is written to its topic."""
-
-    pack: int = 1
-    """The most posts in one record."""
-
-    partitions: int | None = None
-    """How many a new topic gets: 1 unless given. An existing topic keeps its own."""
-
-    append: bool = False
-    """Write to a topic that already holds records."""
-
-    resume: bool = False
-    """Go on with the replay that the topic holds, if it holds one."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.pack <= MAX_PACK:
-            raise InputError(f"--pack must be from 1 to {MAX_PACK:,}")
-        if self.partitions is not None and not 1 <= self.partitions <= MAX_PARTITIONS:
-            raise InputError(f"--partitions must be from 1 to {MAX_PARTITIONS:,}")
-        if self.append and self.resume:
-            raise InputError("give --append or --resume, not both")
-
-
 def topic_name(name: str) -> str:
     """`name`, if Kafka allows it and it leaves room for the side topic's ending."""
     if not _TOPIC.fullmatch(name):
         raise InputError(f"{name!r} is no topic name: use up to 230 letters, digits, . _ and -")
     return name
+
+
+TOPIC = text("NAME", topic_name)
+
+
+@dataclass(frozen=True)
+class Endpoint(Options):
+    """A cluster and a topic on it, if they were named."""
+
+    heading = "Kafka"
+
+    kafka: str | None = option(
+        None,
+        text("HOST:PORT"),
+        "The Kafka cluster. Where one command sends and reads, `local` starts a broker.",
+    )
+    topic: str | None = option(None, TOPIC, "The topic of the posts.", needs="kafka")
+    kafka_config: Path | None = option(
+        None, path(), "A properties file of client settings, such as TLS and SASL.", needs="kafka"
+    )
+    kafka_timeout: float = option(
+        60.0, DURATION, "How long to wait for a cluster that stops answering.", needs="kafka"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kafka == LOCAL and self.kafka_config:
+            raise InputError("--kafka-config is for a cluster of your own, not for --kafka local")
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        if self.kafka is None:
+            raise InputError("name the cluster with --kafka HOST:PORT")
+        return Cluster.configured(self.kafka, self.kafka_config, self.kafka_timeout)
+
+    def existing(self) -> tuple[Cluster, str]:
+        """For a command that shares its topic with another: both must be named."""
+        if self.kafka == LOCAL:
+            raise InputError(
+                "--kafka local lasts for one run: start `tagstream broker` and give its address"
+            )
+        if self.topic is None:
+            raise InputError("name the cluster and topic with --kafka HOST:PORT --topic NAME")
+        return self.cluster, self.topic
+
+
+@dataclass(frozen=True)
+class Sending(Options):
+    """How a replay is written to its topic. An existing topic keeps its own partitions."""
+
+    heading = "Sending to Kafka"
+
+    pack: int = option(1, count(1, MAX_PACK), "Put up to N posts in a record.", needs="kafka")
+    partitions: int | None = option(
+        None, count(1, MAX_PARTITIONS), "Partitions of a new topic, if not 1.", needs="kafka"
+    )
+    append: bool = option(
+        False, FLAG, "Replay into a topic that already holds records.", needs="topic"
+    )
+    resume: bool = option(False, FLAG, "Go on with the replay that the topic holds.", needs="topic")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.append and self.resume:
+            raise InputError("give --append or --resume, not both")

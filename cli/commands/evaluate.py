@@ -58,6 +58,7 @@ def command(
 ) -> None:
     """Evaluate recommenders on a topic: a replay to its end, or live traffic until stopped."""
     from tagstream.cli.conduct import Setup, see_through, show_combined
+    from tagstream.posts.fields.mapping import Decoder
     from tagstream.stream.checkpoint.identity import as_options, of_topic
     from tagstream.stream.predictions import PredictionsSink
     from tagstream.transport.consuming.consumer import Topic
@@ -83,13 +84,15 @@ def command(
             publisher = setup.enter_context(Publisher(cluster, consuming.output_topic))
             setup.observers.append(PredictionsSink(publisher.publish, publisher.flush))
         if not sharing.group:
-            source = Topic(cluster, topic, consuming, fields.decode, position=position)
+            source = Topic(cluster, topic, consuming, Decoder(fields), position=position)
             setup.conduct(source, examining.show, history)
             return
 
         from tagstream.stream.group import Job, Worker
 
-        job = Job(sharing.group, topic, setup.new_models, setup.settings, consuming, fields.decode)
+        job = Job(
+            sharing.group, topic, setup.new_models, setup.settings, consuming, Decoder(fields)
+        )
         job = replace(job, history=history, keyed_by_user=sharing.keyed_by_user, others=others)
         worker = Worker(
             cluster, job, setup.observers, durability.checkpoint, durability.checkpoint_every

@@ -76,7 +76,7 @@ def command(
             from tagstream.transport.broker import LocalBroker
 
             address = stack.enter_context(LocalBroker()).address
-            kafka = replace(kafka, cluster=replace(kafka.cluster, address=address, settings={}))
+            kafka = replace(kafka, kafka=address)
 
         def try_rate(rate: float) -> "Trial":
             fresh, at_rate = evaluating.models(seed), replace(load, rate=rate)

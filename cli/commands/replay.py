@@ -18,7 +18,7 @@ from tagstream.cli.printing import notice, print_json
 from tagstream.replay.signals import deferred
 
 if TYPE_CHECKING:
-    from tagstream.replay.pacing import Pace
+    from tagstream.replay.options import Pace
     from tagstream.transport.settings import Endpoint, Sending
 
 
@@ -46,6 +46,7 @@ def command(
     seed: int,
 ) -> None:
     """Send FILE's posts to a Kafka topic in time order, for `tagstream evaluate` or anyone else."""
+    from tagstream.replay.protocol import with_roles
     from tagstream.replay.replayer.sender import Progress, send
 
     cluster, topic = required(kafka)
@@ -57,7 +58,9 @@ def command(
 
             port = stack.enter_context(exported(progress, *listen))
             notice(f"Serving http://{listen[0]}:{port}/metrics")
-        source = protocol.apply(reading.open(file, seed=seed, merge_within=selecting.merge_within))
+        source = with_roles(
+            reading.open(file, seed=seed, merge_within=selecting.merge_within), protocol
+        )
         with deferred(stop.set):
             send(source, cluster, topic, pace, sending, progress, stop)
         if as_json:

@@ -21,7 +21,7 @@ from tagstream.cli.options.reading import Reading, reading_options
 from tagstream.cli.options.watching import Watching, watching_options
 
 if TYPE_CHECKING:
-    from tagstream.replay.pacing import Pace
+    from tagstream.replay.options import Pace
     from tagstream.transport.settings import Endpoint, Sending
 
 
@@ -55,13 +55,14 @@ def command(
     """Replay FILE and evaluate recommenders on it, in this process or through Kafka."""
     from tagstream.cli.conduct import Setup
     from tagstream.replay.pacing import paced
+    from tagstream.replay.protocol import with_roles
     from tagstream.stream import Result
     from tagstream.stream.checkpoint import Counted, of_data
 
     protocol = selecting.to_protocol(seed)
 
     def show(result: Result) -> None:
-        result.settings |= protocol.to_dict()
+        result.settings |= protocol.summary()
         examining.show(result, selecting)
 
     with Setup(evaluating, examining, watching, durability, predictions, seed, selecting) as setup:
@@ -69,7 +70,7 @@ def command(
         route = {"--kafka": bool(kafka), "--loop": pace.loop, "--shift-to-now": pace.shift_to_now}
         route["--topic"] = bool(kafka and kafka.topic)
         position = setup.position(lambda: of_data(posts, protocol) | route)
-        source = protocol.apply(posts)
+        source = with_roles(posts, protocol)
         if kafka:
             from tagstream.replay.replayer.through import through_kafka
 

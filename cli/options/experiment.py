@@ -14,7 +14,7 @@ from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
 
 if TYPE_CHECKING:
-    from tagstream.replay.protocol import Protocol
+    from tagstream.replay.options import Protocol
     from tagstream.stream.experiments.table import Table
     from tagstream.stream.observer import Observer
     from tagstream.stream.result import Result
@@ -33,7 +33,7 @@ class Selecting:
     merge_within: str | None = None
 
     def to_protocol(self, seed: int) -> "Protocol":
-        from tagstream.replay.protocol import Protocol
+        from tagstream.replay.options import Protocol
 
         return Protocol(self.protocol, self.min_posts, self.score_last, self.sample, seed)
 

@@ -19,7 +19,7 @@ def _endpoint(
     address: str | None, topic: str | None, kafka_config: Path | None, kafka_timeout: float
 ) -> Endpoint | None:
     if address is not None:
-        return Endpoint(Cluster.configured(address, kafka_config, kafka_timeout), topic)
+        return Endpoint(address, topic, kafka_config, kafka_timeout)
     if topic or kafka_config:
         raise InputError("--topic and --kafka-config need --kafka")
     return None

@@ -7,13 +7,13 @@ import click
 from tagstream.cli.options.group import DURATION, option_group
 
 if TYPE_CHECKING:
-    from tagstream.replay.pacing import Pace
+    from tagstream.replay.options import Pace
 
 
 def _pace(
     rate: float | None, speed: float | None, max_gap: float, loop: bool, shift_to_now: bool
 ) -> "Pace":
-    from tagstream.replay.pacing import Pace
+    from tagstream.replay.options import Pace
 
     return Pace(rate, speed, max_gap, loop, shift_to_now)
 

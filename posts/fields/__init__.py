@@ -1,5 +1,5 @@
 """Other people's names and spellings for the parts of a post, in files and on topics."""
 
-from tagstream.posts.fields.mapping import Fields
+from tagstream.posts.fields.options import Fields
 
 __all__ = ["Fields"]

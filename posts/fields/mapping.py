@@ -1,107 +1,76 @@
 """The mapping from someone's own records to posts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import names
 from tagstream.posts.fields.lists import clean_suggested, read_topics, split_list
 from tagstream.posts.fields.names import NONE, KeyPath
-from tagstream.posts.fields.times import PER_SECOND, SPREADSHEET, Clock
+from tagstream.posts.fields.options import Fields
 from tagstream.posts.post import MAX_LINE_BYTES, Post, clean_name, clean_tags, clean_text
+
+TOMBSTONE = "it is a tombstone"
 
 ONLY_USER = "user"
 """The user of every post, in data that names none."""
 
 
-@dataclass(frozen=True)
-class Fields:
-    """Where the parts of a post are, and how they are spelled. `None` means: find out.
+class Reject(NamedTuple):
+    """A record, or one line of it, that holds no post."""
 
-    A field is named by its column, or by a path such as `payload.author.id`, in any letter case.
-    The name `"none"` says that there is no such field.
+    record: int  # its position among those that were decoded
+    value: bytes | None
+    cause: str
 
-    >>> batch, causes = Fields("who").decode([b'{"who": 7, "ts": 1e12, "tags": "A, b"}'])
-    >>> [(post.user, post.time, post.tags) for post in batch]
-    [('7', 1000000000.0, ('a', 'b'))]
-    """
 
-    user_field: str | None = None
-    resource_field: str | None = None
-    time_field: str | None = None
-    tags_field: str | None = None
-    text_field: str | None = None
-    topics_field: str | None = None
-    suggested_field: str | None = None
-    tag_separator: str | None = None
-    """Any text; `" "` for white space, `"list"` for brackets, `"none"` for one tag a row."""
-    time_unit: str | None = None
-    """`s`, `ms`, `us`, `ns`, or a spreadsheet's `days`."""
-    time_format: str | None = None
-    """As for `datetime.strptime`."""
-    day_first: bool | None = None
+class Decoded(NamedTuple):
+    batch: Batch
+    records: NDArray[np.int64]  # the position of the record that each post came from
+    rejects: list[Reject]
 
-    def __post_init__(self) -> None:
-        units = [*PER_SECOND, SPREADSHEET]
-        if self.time_unit not in (None, *units):
-            raise InputError(f"the time unit {self.time_unit!r} is none of {', '.join(units)}")
-        if self.tag_separator == "":
-            raise InputError("the tag separator is empty: for one tag a row, give `none`")
 
-    @cached_property
-    def chosen(self) -> dict[str, str | None]:
-        """The name that was given for each field, if any."""
-        return {field: getattr(self, f"{field}_field") for field in names.COMMON_NAMES}
+class Decoder:
+    """Turns the values of a topic's records into posts. How they are grouped changes nothing."""
 
-    @cached_property
-    def clock(self) -> Clock:
-        return Clock(self.time_unit, self.time_format, self.day_first)
+    def __init__(self, fields: Fields | None = None) -> None:
+        self.fields = fields or Fields()
 
-    def locate(self, among: Sequence[str], strict: bool = True) -> dict[str, int]:
-        """Each field's position. If `strict`, even an optional field must exist once named."""
-        found = names.locate(among, self.chosen)
-        names.check_found(found, among, self.chosen)
-        for field, name in self.chosen.items():
-            if field not in found and name not in (None, NONE) and (strict or field == "resource"):
-                raise names.not_found(field, among, name)
-        return found
-
-    def paths_in(self, record: Mapping[str, Any]) -> tuple[KeyPath, ...]:
-        """The path to each value of a nested record."""
-        return tuple(names.key_paths(record, _plain(self.topics_field or "topics")))
-
-    def decode(self, lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
-        """The valid posts in order, and the cause for each position that holds none.
-
-        Each record is judged alone, so it does not matter which lines come together. For the
-        same reason, batches have the column `suggested` exactly if `suggested_field` is given.
-        """
-        posts, suggestions, causes = [], [], {}
-        for position, line in enumerate(lines):
-            try:
-                post, suggested = self._read(parse_record(line))
-            except InputError as error:
-                causes[position] = str(error)
-            else:
-                posts.append(post)
-                suggestions.append(suggested)
-        named = self.suggested_field not in (None, NONE)
-        return (with_suggestions(posts, suggestions) if named else Batch.of(posts)), causes
+    def decode(self, values: pa.Array) -> Decoded:
+        """Batches have the column `suggested` exactly if `suggested_field` is given."""
+        posts, suggestions, records, rejects = [], [], [], []
+        for record, value in enumerate(values.to_pylist()):
+            if value is None:
+                rejects.append(Reject(record, None, TOMBSTONE))
+            for line in () if value is None else _lines(value):
+                try:
+                    post, suggested = self._read(parse_record(line))
+                except InputError as error:
+                    rejects.append(Reject(record, line, str(error)))
+                else:
+                    posts.append(post)
+                    suggestions.append(suggested)
+                    records.append(record)
+        named = self.fields.suggested_field not in (None, NONE)
+        batch = with_suggestions(posts, suggestions) if named else Batch.of(posts)
+        return Decoded(batch, np.array(records, np.int64), rejects)
 
     def _read(self, record: dict[str, Any]) -> tuple[Post, list[str] | None]:
-        layout = _layout(self, self.paths_in(record))
+        layout = _layout(self.fields, self.fields.paths_in(record))
         values = {field: names.pick(record, path) for field, path in layout.items()}
         user = clean_name(values.get("user", ONLY_USER), "user")
-        time = self.clock.read(values["time"])
+        time = self.fields.clock.read(values["time"])
         tags = values["tags"]
         if isinstance(tags, str | int) and not isinstance(tags, bool):
             single = NONE if names.holds_one_tag(layout["tags"][-1]) else None
-            tags = split_list(str(tags), self.tag_separator or single)
+            tags = split_list(str(tags), self.fields.tag_separator or single)
         post = Post(
             user,
             clean_name(values.get("resource", f"{user}@{time!r}"), "resource"),
@@ -112,9 +81,9 @@ class Fields:
         )
         if not post.tags:
             raise InputError("the post has no tags")
-        if self.suggested_field is None or "suggested" not in values:
+        if self.fields.suggested_field is None or "suggested" not in values:
             return post, None
-        return post, clean_suggested(values["suggested"], self.tag_separator)
+        return post, clean_suggested(values["suggested"], self.fields.tag_separator)
 
 
 def parse_record(line: bytes | str) -> dict[str, Any]:
@@ -135,10 +104,21 @@ def with_suggestions(posts: Sequence[Post], suggestions: Sequence[list[str] | No
     return Batch.of(posts).replace(suggested=column)
 
 
-_plain = lru_cache(names.plain)
-
-
 @lru_cache(maxsize=64)
 def _layout(fields: Fields, paths: tuple[KeyPath, ...]) -> dict[str, KeyPath]:
     found = fields.locate([".".join(path) for path in paths], strict=False)
     return {field: paths[position] for field, position in found.items()}
+
+
+def _lines(value: bytes) -> list[bytes]:
+    """A record's posts: one JSON object, on however many lines, or JSON Lines."""
+    if b"\n" not in value:
+        return [value]
+    lines = [line for line in value.split(b"\n") if line.strip()]
+    if not any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines):
+        return [value]
+    try:
+        orjson.loads(value)
+    except orjson.JSONDecodeError:
+        return lines
+    return [value]

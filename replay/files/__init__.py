@@ -5,8 +5,8 @@ there every format takes one path (`reader`): `cleaning`, `merging`, `ordering` 
 """
 
 from tagstream.replay.files.dataset import Dataset
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.reader import read
 from tagstream.replay.files.writer import write
+from tagstream.replay.options import ReadOptions
 
 __all__ = ["Dataset", "ReadOptions", "read", "write"]

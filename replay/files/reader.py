@@ -23,10 +23,10 @@ from tagstream.replay.files.formats.objects import objects_table
 from tagstream.replay.files.inputs import about, find_file
 from tagstream.replay.files.losses import Losses
 from tagstream.replay.files.merging import merged
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.output import replacing
 from tagstream.replay.files.rows import Rejection, Table
 from tagstream.replay.files.spool import Spool
+from tagstream.replay.options import ReadOptions
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from tagstream.posts import wire
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
-from tagstream.replay.pacing import Pace, Paced
+from tagstream.replay.options import Pace
+from tagstream.replay.pacing import Paced
 from tagstream.transport import headers, marks
 from tagstream.transport.marks import Mark
 from tagstream.transport.outbox import Outbox

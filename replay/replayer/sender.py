@@ -12,7 +12,8 @@ import numpy as np
 from tagstream.posts.batch import BATCH_SIZE, Batch
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
-from tagstream.replay.pacing import Pace, Schedule, state_gap_cap
+from tagstream.replay.options import Pace
+from tagstream.replay.pacing import Schedule, state_gap_cap
 from tagstream.replay.replayer.plan import ReplayPlan, prepare
 from tagstream.transport import clients, headers, marks
 from tagstream.transport.outbox import Outbox

@@ -10,7 +10,7 @@ from typing import Any
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.source import Source
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.plan import ReplayPlan, prepare
 from tagstream.replay.replayer.process import Replayer
 from tagstream.transport import marks

@@ -113,7 +113,7 @@ class Checkpoints(Observer):
         started = time.monotonic()
         saved = {
             "identity": self._identity,
-            "position": evaluation.source.position(),  # type: ignore[attr-defined]
+            "position": evaluation.source.position(),
             "evaluation": evaluation.save(),
         }
         self._covered = progress

@@ -6,7 +6,8 @@ from typing import Any
 
 from tagstream.posts.batch import Batch
 from tagstream.posts.source import Source
-from tagstream.replay.pacing import Pace, Paced
+from tagstream.replay.options import Pace
+from tagstream.replay.pacing import Paced
 
 
 class Counted(Paced):

@@ -7,7 +7,7 @@ from tagstream.models.base import Recommender
 from tagstream.models.registry import Model, spec_of
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
-from tagstream.replay.protocol import Protocol
+from tagstream.replay.options import Protocol
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
 from tagstream.transport.consuming.settings import Consuming
@@ -27,8 +27,8 @@ def of_evaluation(models: Mapping[str, Model], settings: Settings) -> Identity:
 
 def of_data(source: Source, protocol: Protocol) -> Identity:
     """For a source that can be read again, before the protocol is applied to it."""
-    fingerprint = getattr(source, "fingerprint", None)
-    if fingerprint is None or hasattr(source, "position"):
+    fingerprint = source.fingerprint
+    if fingerprint is None or source.position() is not None:
         raise InputError(f"checkpoints need posts from replay.read or Synthetic, not {source.name}")
     data = f"{source.total:,} posts, fingerprint {fingerprint}"
     return as_options(vars(protocol)) | {"the data": data}

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from tagstream.models.registry import Model
-from tagstream.posts import wire
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
 from tagstream.stream.checkpoint import Checkpoints, Identity, of_evaluation
 from tagstream.stream.checkpoint.folder import Folder
@@ -33,7 +33,6 @@ from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Interrupted, Result
 from tagstream.stream.settings import Settings
-from tagstream.transport.consuming.by_time import Decode
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.place import locate
 from tagstream.transport.consuming.settings import Consuming
@@ -53,7 +52,7 @@ class Job:
     new_models: Callable[[], Mapping[str, Model]]
     settings: Settings = field(default_factory=Settings)
     consuming: Consuming = field(default_factory=Consuming)
-    decode: Decode = wire.decode
+    decoder: Decoder | None = None
     history: Source | None = None
 
     keyed_by_user: bool = False
@@ -224,7 +223,7 @@ class Worker:
             checkpoints.attach(share)
         if job.history is not None and not share.resumed:
             share.warm_start(job.history)
-        source = SharedTopic(self.cluster, job.topic, job.consuming, job.decode, read, position)
+        source = SharedTopic(self.cluster, job.topic, job.consuming, job.decoder, read, position)
         source.claim = share.claim
         return share, source
 

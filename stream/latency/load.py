@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError
-from tagstream.posts.source import Source
+from tagstream.posts.source import Derived, Source
 from tagstream.replay import timeline
 
 HIGHEST_RATE = 1e7
@@ -39,7 +39,7 @@ class Load:
         return math.ceil(round(self.rate * self.duration, 6)) or 1
 
 
-class Laps(Source):
+class Laps(Derived):
     """Exactly `posts` posts: the source's first, and then its own again with time moving on.
 
     If it can, it reads them beforehand, so that reading makes no post late.
@@ -48,19 +48,14 @@ class Laps(Source):
     def __init__(self, source: Source, posts: int) -> None:
         if source.total == 0:
             raise InputError(f"{source.name} holds no posts")
-        self._source, self._posts, self.total = source, posts, posts
+        super().__init__(source)
+        self._posts = self.total = posts
         self._read: list[Batch] | None = None
         if source.total is not None and min(source.total, posts) <= _READ_AHEAD:
             self._read = list(_first(source.batches(), posts))
-        self.name, self.synthetic, self.rejected = source.name, source.synthetic, source.rejected
-        self.caveats = source.caveats
-
-    @property
-    def fingerprint(self) -> str | None:
-        return getattr(self._source, "fingerprint", None)
 
     def batches(self) -> Iterator[Batch]:
-        lap = self._source if self._read is None else _Read(self._read)
+        lap = self.source if self._read is None else _Read(self._read)
         return _first(timeline.looped(lap, 0, None), self._posts)
 
 

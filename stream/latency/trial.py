@@ -8,7 +8,8 @@ from typing import Any
 
 from tagstream.models.registry import Model
 from tagstream.posts.source import Source
-from tagstream.replay.pacing import Pace, paced
+from tagstream.replay.options import Pace
+from tagstream.replay.pacing import paced
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.latency.load import Laps, Load
 from tagstream.stream.latency.recorder import Recorder

@@ -7,18 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.batch import Batch
-from tagstream.posts.source import Source
+from tagstream.posts.source import Derived, Source
 
 
-class Renamed(Source):
+class Renamed(Derived):
     """After `after` posts, everyone spells every tag anew, so what was learned stops working."""
 
     def __init__(self, source: Source, after: int) -> None:
-        self.source, self.after = source, after
-        self.name, self.total, self.synthetic = source.name, source.total, source.synthetic
-        self.fingerprint = f"{getattr(source, 'fingerprint', source.name)} renamed after {after}"
+        super().__init__(source)
+        self.after = after
         planted = f"A drift is planted: after {after:,} posts, every tag changes its name."
         self.caveats = (*source.caveats, planted)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.source.fingerprint or self.name} renamed after {self.after}"
 
     def batches(self) -> Iterator[Batch]:
         left = self.after

@@ -20,7 +20,7 @@ class Report(Monitor):
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         super().finish(evaluation, result)
         self.result = result
-        self._fingerprint = getattr(evaluation.source, "fingerprint", None)
+        self._fingerprint = evaluation.source.fingerprint
 
     def html(self, command: str | None = None) -> bytes:
         if self.snapshot is None or self.result is None:

@@ -8,7 +8,8 @@ import pytest
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
 from tagstream.replay import timeline
-from tagstream.replay.pacing import Pace, paced
+from tagstream.replay.options import Pace
+from tagstream.replay.pacing import paced
 from tests.support.kafka import Listed, everything, some_posts
 
 

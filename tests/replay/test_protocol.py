@@ -5,6 +5,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.role import LEARN, SCORE
 from tagstream.posts.source import Arrivals
 from tagstream.replay import Protocol
+from tagstream.replay.protocol import with_roles
 from tests.support.scripted import Previous, post, random_posts
 
 POSTS = [
@@ -19,7 +20,7 @@ POSTS = [
 
 def cast(posts=POSTS, size=2, **options):
     """The times of the posts that are scored, and of those that are learned, as they are sent."""
-    batches = list(Protocol(**options).apply(Arrivals(posts, size)).batches())
+    batches = list(with_roles(Arrivals(posts, size), Protocol(**options)).batches())
     roles = [pair for batch in batches for pair in zip(batch.times, batch.roles, strict=True)]
     assert sorted(time for time, _ in roles) == sorted(post.time for post in posts)
     return [[time for time, role in roles if role & bit] for bit in (SCORE, LEARN)]
@@ -86,9 +87,9 @@ def test_no_posts():
 def test_a_stream_without_end_is_refused():
     endless = Arrivals(POSTS)
     endless.total = None
-    assert Protocol(seed=3).apply(endless) is endless
+    assert with_roles(endless, Protocol(seed=3)) is endless
     with pytest.raises(InputError, match="end of the data"):
-        Protocol(sample=1).apply(endless)
+        with_roles(endless, Protocol(sample=1))
 
 
 @pytest.mark.parametrize(

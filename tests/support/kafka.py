@@ -21,6 +21,10 @@ class Listed(Source):
         self.posts, self.size, self.roles, self.total = list(posts), size, roles, len(posts)
         vars(self).update(description)
 
+    @property
+    def fingerprint(self):
+        return vars(self).get("fingerprint")
+
     def batches(self):
         for number, batch in enumerate(batched(self.posts, self.size)):
             roles = self.roles and self.roles[number * self.size :][: self.size]

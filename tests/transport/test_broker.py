@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tagstream.posts.errors import TagstreamError
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.sender import Progress, send
 from tagstream.transport.broker import LocalBroker
 from tagstream.transport.consuming.consumer import Topic
@@ -25,11 +25,11 @@ LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 
 RUN_UNTIL_KILLED = """
 from tagstream.transport.settings import Cluster, Endpoint
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.through import through_kafka
 from tests.support.kafka import Listed, some_posts
 
-with through_kafka(Listed(some_posts(9)), Endpoint(Cluster("local")), Pace(9, loop=True)) as topic:
+with through_kafka(Listed(some_posts(9)), Endpoint("local"), Pace(9, loop=True)) as topic:
     for post in topic:
         print(flush=True)
 """

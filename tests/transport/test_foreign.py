@@ -129,7 +129,7 @@ def test_bad_records_are_counted_and_copied_and_stop_nothing(cluster, topic):
         letters = topics.records(f"{topic}-dead", 0, 0, 3)
     assert [letter.value for letter in letters] == [b"\xff not JSON", None, b'{"user":"u"}']
     notes = dict(letters[2].headers)
-    assert notes["tagstream-offset"] == b"4" and b"missing" in notes["tagstream-cause"]
+    assert notes["tagstream-offset"] == b"4" and b"no tags field" in notes["tagstream-cause"]
 
 
 def test_a_start_time_after_a_partitions_last_record_starts_it_at_its_end(cluster, topic):

@@ -7,7 +7,7 @@ import pytest
 
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.exporter import exported
 from tagstream.replay.replayer.plan import prepare
 from tagstream.replay.replayer.sender import Progress, send

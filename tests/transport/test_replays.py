@@ -13,7 +13,7 @@ from tagstream.posts import role
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.sender import Progress, send
 from tagstream.transport import marks
 from tagstream.transport.consuming import merge

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tagstream.posts.errors import InputError, TagstreamError
-from tagstream.replay.pacing import Pace
+from tagstream.replay.options import Pace
 from tagstream.replay.replayer.through import through_kafka
 from tagstream.transport.settings import Endpoint, Sending
 from tagstream.transport.topics import Topics
@@ -19,7 +19,9 @@ POSTS = some_posts(2_000)
 
 def test_the_clock_starts_with_reading_and_nothing_is_left_behind(cluster):
     source = Listed(POSTS, name="n", rejected=2)
-    with through_kafka(source, Endpoint(cluster), Pace(rate=20_000), Sending(50, 2)) as topic:
+    with through_kafka(
+        source, Endpoint(cluster.address), Pace(rate=20_000), Sending(50, 2)
+    ) as topic:
         assert (topic.name, topic.total, topic.sent) == ("n", 2_000, 0)
         time.sleep(1)
         began = time.time()
@@ -33,7 +35,7 @@ def test_the_clock_starts_with_reading_and_nothing_is_left_behind(cluster):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_a_run_resumes_from_its_position(cluster, topic, named):
-    kafka, sending = Endpoint(cluster, topic if named else None), Sending(partitions=2)
+    kafka, sending = Endpoint(cluster.address, topic if named else None), Sending(partitions=2)
     with through_kafka(Listed(POSTS), kafka, Pace(rate=500, shift_to_now=True), sending) as first:
         posts = take(first.batches(), 50)
         position = first.position()
@@ -46,7 +48,7 @@ def test_a_run_resumes_from_its_position(cluster, topic, named):
 
 
 def test_a_killed_replayer_fails_the_run(cluster):
-    with through_kafka(Listed(POSTS), Endpoint(cluster), Pace(rate=100)) as topic:
+    with through_kafka(Listed(POSTS), Endpoint(cluster.address), Pace(rate=100)) as topic:
         batches = topic.batches()
         take(batches, 1)
         os.kill(topic.replayer.pid, signal.SIGKILL)
@@ -60,6 +62,6 @@ def test_the_sources_error_is_the_runs(cluster):
             yield from super().batches()
             raise InputError("line 7 is bad")
 
-    run = through_kafka(Broken(POSTS), Endpoint(cluster))
+    run = through_kafka(Broken(POSTS), Endpoint(cluster.address))
     with pytest.raises(InputError, match="line 7 is bad"), run as topic:
         list(topic)

@@ -7,9 +7,10 @@ import numpy as np
 
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import TagstreamError
+from tagstream.posts.fields.mapping import TOMBSTONE
 from tagstream.transport import headers
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import TOMBSTONE, Merge, Reject
+from tagstream.transport.consuming.merge import Merge, Reject
 from tagstream.transport.marks import Mark
 from tagstream.transport.records import from_lines
 from tagstream.transport.topics import Record

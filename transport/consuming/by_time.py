@@ -3,24 +3,22 @@
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts import role
 from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.post import EARLIEST_TIME
 from tagstream.transport.consuming import outliers, waiting
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import TOMBSTONE, Merge, Reject
+from tagstream.transport.consuming.merge import Merge, Reject
 from tagstream.transport.topics import Record
-
-Decode = Callable[[Sequence[bytes]], tuple[Batch, dict[int, str]]]
 
 _GRACE = 1.0  # seconds for which a partition at its end may just be between two writes
 _NO_TIME = 2 * EARLIEST_TIME
@@ -44,11 +42,11 @@ class ByTime(Merge):
     order of a topic that is not growing does not depend on how its records were fetched.
     """
 
-    def __init__(self, decode: Decode, lateness: float, saved: Mapping[str, Any]) -> None:
+    def __init__(self, decoder: Decoder, lateness: float, saved: Mapping[str, Any]) -> None:
         super().__init__(saved)
         self.distrusted: int = saved.get("distrusted", 0)
         self._has_suggestions: bool = saved.get("suggestions", False)
-        self._decode, self._lateness = decode, lateness
+        self._decoder, self._lateness = decoder, lateness
         self._partitions = defaultdict[int, _Partition](_Partition)
         self._settled, self._overdue = _Delayed(min(_GRACE, lateness)), _Delayed(lateness)
         for number, latest, unjudged in saved.get("partitions", ()):
@@ -61,16 +59,15 @@ class ByTime(Merge):
         return super().save() | found | {"partitions": partitions}
 
     def add(self, partition: int, records: list[Record]) -> list[Reject]:
-        rejects = [Reject(record, None, TOMBSTONE) for record in records if record.value is None]
-        found = [(r, line) for r in records if r.value is not None for line in _lines(r.value)]
-        batch, causes = self._decode([line for _, line in found])
-        rejects += [Reject(*found[position], cause) for position, cause in causes.items()]
+        values = pa.array([record.value for record in records], pa.binary())
+        batch, origins, bad = self._decoder.decode(values)
+        rejects = [Reject(records[place], value, cause) for place, value, cause in bad]
         if len(batch):
             if "suggested" in batch.columns.schema.names:
                 self._has_suggestions = True
             else:  # some posts may have them, and batches must agree to be merged
                 batch = batch.replace(suggested=[()] * len(batch))
-            written = np.delete(np.array([record.timestamp for record, _ in found]), list(causes))
+            written = np.array([record.timestamp for record in records])[origins]
             ahead = outliers.after_their_writing(batch.times, written, time.time())
             batch = batch.replace(
                 role=np.where(ahead, role.BOTH | role.LATE, role.BOTH).astype(np.uint8),
@@ -145,20 +142,6 @@ class _Delayed:
         while self._coming and self._coming[0][0] <= time.monotonic():
             self._value = self._coming.popleft()[1]
         return self._value
-
-
-def _lines(value: bytes) -> list[bytes]:
-    """A record's posts: one JSON object, on however many lines, or JSON Lines."""
-    if b"\n" not in value:
-        return [value]
-    lines = [line for line in value.split(b"\n") if line.strip()]
-    if not any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines):
-        return [value]
-    try:
-        orjson.loads(value)
-    except orjson.JSONDecodeError:
-        return lines
-    return [value]
 
 
 def _ties_in_stream_order(keys: waiting.Keys, batch: Batch) -> Batch:

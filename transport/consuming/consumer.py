@@ -7,16 +7,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from tagstream.posts import wire
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.posts.fields.mapping import TOMBSTONE, Decoder
 from tagstream.posts.source import Source
 from tagstream.transport import clients, marks
 from tagstream.transport.consuming.by_sequence import BySequence
-from tagstream.transport.consuming.by_time import ByTime, Decode
+from tagstream.transport.consuming.by_time import ByTime
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import TOMBSTONE, Merge, Reject
+from tagstream.transport.consuming.merge import Merge, Reject
 from tagstream.transport.consuming.place import POSITION_VERSION, Place, locate
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.output import DeadLetters
@@ -33,11 +33,9 @@ log = logging.getLogger(__name__)
 class Topic(Source):
     """The posts of a topic, in order. It joins no group, and commits and creates nothing.
 
-    `decode` reads other people's records. `partitions` limits reading to some partitions.
+    `decoder` reads other people's records. `partitions` limits reading to some partitions.
     `position` goes on from what `position()` once returned. Iterating a second time goes on too.
     """
-
-    fingerprint: str | None = None
 
     consumed = 0
     """Posts given out so far."""
@@ -45,7 +43,7 @@ class Topic(Source):
     tombstones = 0
     """Records without a value. They count as `rejected` too."""
 
-    lag = 0
+    lag: int = 0
     """Posts known to be in the topic and not yet given out. A foreign record counts as one."""
 
     partition_count = 0
@@ -55,7 +53,7 @@ class Topic(Source):
         cluster: Cluster,
         topic: str,
         consuming: Consuming | None = None,
-        decode: Decode = wire.decode,
+        decoder: Decoder | None = None,
         partitions: Sequence[int] | None = None,
         position: Mapping[str, Any] | None = None,
     ) -> None:
@@ -63,7 +61,7 @@ class Topic(Source):
         self._consuming = consuming = consuming or Consuming()
         if topic in (consuming.dead_letter_topic, consuming.output_topic):
             raise InputError(f"topic {topic} cannot be both read and written to")
-        self._decode, self._partitions = decode, partitions
+        self._decoder, self._partitions = decoder or Decoder(), partitions
         self._place: Place | None = None
         self._merge: Merge
         self._dead_letters: DeadLetters | None = None
@@ -71,6 +69,10 @@ class Topic(Source):
         self._between_batches = True
         with Topics(cluster) as topics:
             self._locate(topics, position or {})
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self._place.mark.fingerprint if self._place and self._place.mark else None
 
     def position(self) -> dict[str, Any]:
         """Where the last batch ended, as plain JSON values. Posts read ahead are in it too."""
@@ -163,7 +165,7 @@ class Topic(Source):
             if any(place.mark.starts):
                 log.info(f"Topic {self.topic} holds earlier records; reading its latest replay.")
         else:
-            self._merge = ByTime(self._decode, consuming.lateness, saved)
+            self._merge = ByTime(self._decoder, consuming.lateness, saved)
             allowance = format_duration(consuming.lateness)
             log.info(f"Ordering topic {self.topic} by time; posts may be {allowance} out of order.")
         self.consumed, self._bad = position.get("consumed", 0), position.get("rejected", 0)
@@ -215,7 +217,7 @@ class Topic(Source):
         if isinstance(merge, BySequence):
             mark = merge.mark
             self.name, self.synthetic, self.caveats = mark.name, mark.synthetic, mark.caveats
-            self.fingerprint, self.rejected = mark.fingerprint, self._bad + mark.rejected
+            self.holds_out, self.rejected = mark.holds_out, self._bad + mark.rejected
             if merge.whole:
                 self.total, self.lag = mark.total, max(self.lag, mark.posts - merge.next)
             if ended and (mark.state != "finished" or merge.next < mark.posts):

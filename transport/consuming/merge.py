@@ -9,8 +9,6 @@ from tagstream.transport.consuming.feed import Feed
 from tagstream.transport.consuming.waiting import Waiting
 from tagstream.transport.topics import Record
 
-TOMBSTONE = "it is a tombstone"
-
 _MOST_WAITING = 100_000
 
 

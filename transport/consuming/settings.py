@@ -7,37 +7,16 @@ from typing import Literal
 
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
+from tagstream.posts.options import DURATION, FLAG, Kind, Options, option
 from tagstream.posts.post import clean_time
+from tagstream.transport.settings import TOPIC
 
 Start = Literal["beginning", "end"] | float
 
 
-@dataclass(frozen=True)
-class Consuming:
-    """By default a replay is read until it ends, and any other topic is followed for good."""
-
-    start: Start = "beginning"
-    """Where to begin. A number is the Unix time at which records were written."""
-
-    lateness: float = 5.0
-    """Seconds by which the posts of someone else's topic may be out of order."""
-
-    stop_at_end: bool = False
-    """Stop at what the topic held when reading began."""
-
-    follow: bool = False
-    """Wait for an interrupted replay to be resumed."""
-
-    dead_letter_topic: str | None = None
-    output_topic: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.stop_at_end and self.follow:
-            raise InputError("give --stop-at-end or --follow, not both")
-
-
-def parse_start(text: str) -> Start:
+def parse_start(value: object) -> Start:
     """`beginning`, `end`, Unix seconds, an ISO date in UTC, or a duration before now."""
+    text = str(value)
     if text == "beginning":
         return "beginning"
     if text == "end":
@@ -50,6 +29,32 @@ def parse_start(text: str) -> Start:
         return clean_time(datetime.fromisoformat(text))
     except ValueError:
         raise InputError(
-            f"--from {text!r} is not beginning, end, Unix seconds, a date like 2025-03-01T12:00 "
+            f"{text!r} is not beginning, end, Unix seconds, a date like 2025-03-01T12:00 "
             "or a time ago like 2h"
         ) from None
+
+
+@dataclass(frozen=True)
+class Consuming(Options):
+    """By default a replay is read until it ends, and any other topic is followed for good."""
+
+    heading = "Reading a topic"
+
+    start: Start = option(
+        "beginning",
+        Kind("beginning|end|TIME", parse_start),
+        "Where to start. TIME is when records were written: a date, or a time ago like 2h.",
+        "--from",
+    )
+    lateness: float = option(
+        5.0, DURATION, "How far out of order posts may be, on a topic that is not a replay."
+    )
+    stop_at_end: bool = option(False, FLAG, "Stop at what the topic holds now.")
+    follow: bool = option(False, FLAG, "Wait for an interrupted replay to be resumed.")
+    dead_letter_topic: str | None = option(None, TOPIC, "Copy unusable records to this topic.")
+    output_topic: str | None = option(None, TOPIC, "Send recommendations to this topic.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.stop_at_end and self.follow:
+            raise InputError("give --stop-at-end or --follow, not both")

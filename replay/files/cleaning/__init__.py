@@ -14,8 +14,8 @@ from tagstream.posts.post import Topics
 from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.cleaning.tags import TagColumn, clean_rankings
 from tagstream.replay.files.cleaning.times import TimeColumn
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 
 class Cleaner:

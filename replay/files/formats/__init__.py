@@ -15,8 +15,8 @@ from tagstream.replay.files.formats import (
 )
 from tagstream.replay.files.inputs import File
 from tagstream.replay.files.lines import Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Table
+from tagstream.replay.options import ReadOptions
 
 PARQUET = "parquet"
 

@@ -11,8 +11,8 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, split
 from tagstream.replay.files.lines import Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 # A content id belongs to one user's post. Users share a resource through its hash.
 _CONTENTS = {

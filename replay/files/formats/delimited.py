@@ -18,8 +18,8 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.fields import names
 from tagstream.posts.post import MAX_LINE_BYTES
 from tagstream.replay.files.lines import Lines, Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _DELIMITERS = ",\t;|"
 _TITLE_LINES = 50

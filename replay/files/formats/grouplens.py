@@ -13,8 +13,8 @@ from tagstream.posts.fields.names import plain
 from tagstream.replay.files.formats import delimited
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, lines_of, split
 from tagstream.replay.files.lines import Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _MOVIE = {"id": 0, "text": 1, "genres": 2}
 _HETREC_HEADER = re.compile(r"\s*userID\t\w+ID\ttagID\t(\w*timestamp|date_day)", re.IGNORECASE)

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.formats.splitting import a_tag_a_row, lines_of, split
 from tagstream.replay.files.lines import Lines, Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _TOPICS_LEAK = (
     "The file's own topics were used. If they were fitted on all of its tags, as is usual, "

@@ -12,8 +12,8 @@ import pyarrow.parquet
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.names import KeyPath, plain
 from tagstream.replay.files.inputs import File
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _ROWS = 32_768
 

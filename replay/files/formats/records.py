@@ -20,8 +20,8 @@ from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.formats.layout import OPTIONAL, Layout
 from tagstream.replay.files.formats.splitting import lines_of
 from tagstream.replay.files.lines import BLOCK_BYTES, Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _SAMPLE = 200
 _PUNCTUATION = r'[^"\pL\pN]*'  # what `plain` ignores

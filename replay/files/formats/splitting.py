@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from tagstream.posts.fields import Fields
 from tagstream.posts.fields.names import NONE
 from tagstream.replay.files.lines import Lines, Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows
+from tagstream.replay.options import ReadOptions
 
 
 def split(

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from tagstream.posts.errors import InputError
 from tagstream.replay.files.arrays import Mask, parallel
 from tagstream.replay.files.lines import Lines, Text
-from tagstream.replay.files.options import ReadOptions
 from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.options import ReadOptions
 
 _ATTRIBUTES = {
     "user": "OwnerUserId",

@@ -11,7 +11,8 @@ from tagstream.models.parameters import whole
 from tagstream.posts.errors import InputError
 from tagstream.posts.role import SCORE
 from tagstream.posts.source import Source
-from tagstream.replay.protocol import Protocol
+from tagstream.replay.options import Protocol
+from tagstream.replay.protocol import with_roles
 from tagstream.stream.api import Posts
 from tagstream.stream.engine.model_set import cores
 from tagstream.stream.evaluation import Evaluation
@@ -120,7 +121,7 @@ def tune(
 
     source = posts if isinstance(posts, Source) else replay.read(posts)
     cut = find_cut(source, score_last)
-    earlier = Protocol(protocol, min_posts).apply(First(source, cut.earlier_posts))
+    earlier = with_roles(First(source, cut.earlier_posts), Protocol(protocol, min_posts))
     scored = sum(int(np.count_nonzero(batch.roles & SCORE)) for batch in earlier.batches())
     if not scored:
         raise InputError("no post of the earlier period is scored: lower --min-posts")
@@ -137,8 +138,8 @@ def tune(
     significance = Significance(metrics=metric, pairs=pairs, seed=seed)
     evaluation = Evaluation({n: make() for n, make in finalists.items()}, settings, [significance])
     later = Protocol(protocol, min_posts, cut.later_span)
-    result = evaluation.run(later.apply(source))
-    result.settings |= later.to_dict()
+    result = evaluation.run(with_roles(source, later))
+    result.settings |= later.summary()
     return Tuning(metric, scored, cut.later_start, choices, result)
 
 

@@ -1,11 +1,19 @@
 import json
 import random
 
+import pyarrow as pa
 import pytest
 
 from tagstream.posts import Post, wire
 from tagstream.posts.batch import Batch
 from tagstream.posts.fields import Fields
+from tagstream.posts.fields.mapping import Decoder
+
+
+def decode_lines(fields, lines):
+    batch, _, rejects = Decoder(fields).decode(pa.array(lines, pa.binary()))
+    return batch, {reject.record: reject.cause for reject in rejects}
+
 
 T = 1_600_000_000
 GOOD = {"user": "u", "resource": "r", "time": T, "tags": ["b", "A"]}
@@ -13,7 +21,9 @@ POST = Post("u", "r", T, ("a", "b"))
 
 
 def decode(*records, **options):
-    batch, causes = Fields(**options).decode([json.dumps(record).encode() for record in records])
+    batch, causes = decode_lines(
+        Fields(**options), [json.dumps(record).encode() for record in records]
+    )
     return list(batch), causes
 
 
@@ -32,7 +42,7 @@ def test_common_names_and_spellings(record):
 
 def test_the_wire_format_is_read_as_it_is_everywhere_else():
     lines = [json.dumps(GOOD | {"user": 7, "text": "x", "topics": {"k": 0.5}}).encode()]
-    assert list(Fields().decode(lines)[0]) == list(wire.decode(lines)[0])
+    assert list(decode_lines(Fields(), lines)[0]) == list(wire.decode(lines)[0])
 
 
 def test_nested_paths():
@@ -49,11 +59,13 @@ def test_one_tag_is_not_split_and_a_post_without_a_resource_has_its_own():
 
 def test_suggestions_keep_their_order():
     lines = [json.dumps(r).encode() for r in (GOOD | {"shown": ["Z", "", "a", "z"]}, GOOD)]
-    batch, _ = Fields(suggested_field="shown").decode(lines)
+    batch, _ = decode_lines(Fields(suggested_field="shown"), lines)
     assert batch.columns["suggested"].to_pylist() == [["z", "a"], []]
     for fields in (Fields(), Fields(suggested_field="suggested")):
         logged = json.dumps(GOOD | {"suggested": ["a"]}).encode()
-        assert len(Batch.concat([fields.decode([line])[0] for line in (logged, *lines)])) == 3
+        assert (
+            len(Batch.concat([decode_lines(fields, [line])[0] for line in (logged, *lines)])) == 3
+        )
 
 
 @pytest.mark.parametrize(
@@ -90,8 +102,8 @@ def test_no_record_raises_and_cuts_do_not_matter():
     rng.shuffle(lines)
 
     fields = Fields(suggested_field="suggested")
-    batch, causes = fields.decode(lines)
-    alone = [fields.decode([line]) for line in lines]
+    batch, causes = decode_lines(fields, lines)
+    alone = [decode_lines(fields, [line]) for line in lines]
     assert list(batch) == [post for one, _ in alone for post in one]
     assert causes == {position: cause[0] for position, (_, cause) in enumerate(alone) if cause}
     assert len(batch) + len(causes) == len(lines)

@@ -40,7 +40,7 @@ def test_a_model_that_sleeps_two_milliseconds_reports_about_that():
 
 @pytest.mark.parametrize("through_kafka", [False, True])
 def test_a_stall_for_half_of_the_test_shows_in_the_mean_and_the_tail(through_kafka, request):
-    kafka = Endpoint(request.getfixturevalue("cluster")) if through_kafka else None
+    kafka = Endpoint(request.getfixturevalue("cluster").address) if through_kafka else None
     trial = hold(POSTS, {"m": Stalling(at=100, seconds=1)}, Load(500, 2, 0), kafka=kafka)
     # Half of the posts waited, for half a second on average.
     assert trial.end_to_end["mean"] > 0.24

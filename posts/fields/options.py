@@ -1,0 +1,81 @@
+"""What a user can say about where the parts of a post are, and how they are spelled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from tagstream.posts.errors import InputError
+from tagstream.posts.fields import names
+from tagstream.posts.fields.names import NONE, KeyPath
+from tagstream.posts.fields.times import PER_SECOND, SPREADSHEET, Clock
+from tagstream.posts.options import FLAG, NAME, Options, one_of, option, text
+
+
+def _separator(given: str) -> str:
+    if not given:
+        raise InputError("it is empty")
+    return {"tab": "\t", "\\t": "\t", "space": " ", "\\n": "\n"}.get(given, given)
+
+
+SEPARATOR = text("TEXT", _separator)
+
+
+def _field(what: str, *flags: str) -> Any:
+    return option(None, NAME, f"The same for {what}.", *flags)
+
+
+@dataclass(frozen=True)
+class Fields(Options):
+    """`None` means: find out.
+
+    A field is named by its column, or by a path such as `payload.author.id`, in any letter case.
+    The name `"none"` says that there is no such field.
+    """
+
+    heading = "Fields"
+
+    user_field: str | None = option(
+        None, NAME, "Column or nested path of the user, such as payload.author.id."
+    )
+    resource_field: str | None = _field("the resource; `none` makes each post its own")
+    time_field: str | None = _field("the time")
+    tags_field: str | None = _field("the tags", "--tags-field", "--tag-field")
+    text_field: str | None = _field("the title")
+    topics_field: str | None = _field("the topics")
+    suggested_field: str | None = _field("the tags that a live system suggested")
+    tag_separator: str | None = option(
+        None, SEPARATOR, "What joins a row's tags: any text, space, list, or none for a row a tag."
+    )
+    time_unit: str | None = option(
+        None, one_of(*PER_SECOND, SPREADSHEET), "Unit of numeric times; days are a spreadsheet's."
+    )
+    time_format: str | None = option(None, text("FORMAT"), "Form of dates, such as %d.%m.%Y.")
+    day_first: bool | None = option(
+        None, FLAG, "How to read 03/04/2020.", "--day-first/--month-first"
+    )
+
+    @cached_property
+    def chosen(self) -> dict[str, str | None]:
+        """The name that was given for each field, if any."""
+        return {field: getattr(self, f"{field}_field") for field in names.COMMON_NAMES}
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(self.time_unit, self.time_format, self.day_first)
+
+    def locate(self, among: Sequence[str], strict: bool = True) -> dict[str, int]:
+        """Each field's position. If `strict`, even an optional field must exist once named."""
+        found = names.locate(among, self.chosen)
+        names.check_found(found, among, self.chosen)
+        for field, name in self.chosen.items():
+            if field not in found and name not in (None, NONE) and (strict or field == "resource"):
+                raise names.not_found(field, among, name)
+        return found
+
+    def paths_in(self, record: Mapping[str, Any]) -> tuple[KeyPath, ...]:
+        """The path to each value of a nested record."""
+        return tuple(names.key_paths(record, _plain(self.topics_field or "topics")))
+
+
+_plain = lru_cache(names.plain)
