@@ -1,0 +1,82 @@
+"""Setting up the monitor, server and report that `Watching` asks for."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from tagstream.posts.durations import format_duration
+from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.stream.monitor.options import Watching, parse_address
+
+if TYPE_CHECKING:
+    from tagstream.stream.monitor.server import Server
+    from tagstream.stream.observer import Observer
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def watching(
+    options: Watching, command: str | None = None, usual: tuple[str, int] | None = None
+) -> "Iterator[list[Observer]]":
+    """Take the port and yield the observers. On leaving, write the report and then linger.
+
+    Show the result within the block, so that it does not wait for the lingering. `command` goes
+    in the report. Without `listen`, the `usual` address is taken, or another port if that is busy.
+    """
+    if not (options.listen or usual):
+        options.refuse("needs --listen", "linger")
+        if not options.report:
+            options.refuse("needs --listen or --report")
+            yield []
+            return
+    with ExitStack() as stack:
+        if server := _server(options, usual):
+            stack.enter_context(server)
+        if options.report:
+            check_writable(options.report)
+        from tagstream.stream.monitor.monitor import Monitor
+        from tagstream.stream.monitor.report import Report
+
+        monitor = Report() if options.report else Monitor()
+        if server:
+            stack.enter_context(server.showing(monitor))
+            log.info(f"Live page: {server.url}  Metrics: {server.url}/metrics")
+        try:
+            yield [monitor]
+        finally:
+            if options.report and isinstance(monitor, Report) and monitor.result:
+                monitor.write(options.report, command)
+                log.info(f"Wrote the report to {options.report}.")
+        if options.linger:
+            log.info(f"Serving for another {format_duration(options.linger)}; Ctrl-C ends that.")
+            with suppress(KeyboardInterrupt):
+                time.sleep(min(options.linger, 1e9))
+
+
+def check_writable(report: Path) -> None:
+    """Fail before the run, not after it."""
+    if report.is_dir():
+        raise InputError(f"cannot write {report}: it is a directory")
+    try:
+        if report.is_file() or not report.exists():
+            TemporaryFile(dir=report.resolve().parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {report}: {error.strerror}") from None
+
+
+def _server(options: Watching, usual: tuple[str, int] | None) -> "Server | None":
+    if not (address := parse_address(options.listen) if options.listen else usual):
+        return None
+    from tagstream.stream.monitor.server import Server
+
+    try:
+        return Server(*address)
+    except TagstreamError:
+        if options.listen:
+            raise
+        return Server(address[0], 0)
