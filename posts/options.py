@@ -163,6 +163,8 @@ def _definitions(cls: Any) -> dict[str, Option]:
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(map(_plain, value))
+    if hasattr(value, "as_option"):
+        return value.as_option()
     if isinstance(value, date):
         return value.isoformat()
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from tagstream.posts.batch import BATCH_SIZE, Batch, batched
@@ -26,6 +27,12 @@ class Source(ABC):
 
     rejected: int = 0
     """How many rows or records could not be used so far."""
+
+    causes: Mapping[str, int] = MappingProxyType({})
+    """Those of `rejected` whose cause is known, by cause."""
+
+    counts: Mapping[str, int] = MappingProxyType({})
+    """Records that were understood but are no new post, by kind, such as `duplicates`."""
 
     synthetic: bool = False
     """Whether the posts were generated. Output must then say so."""
@@ -68,6 +75,7 @@ class Derived(Source):
         self.name, self.total, self.rejected = source.name, source.total, source.rejected
         self.synthetic, self.caveats = source.synthetic, source.caveats
         self.holds_out, self.inputs = source.holds_out, source.inputs
+        self.causes, self.counts = source.causes, source.counts
 
     @property
     def fingerprint(self) -> str | None:
