@@ -11,7 +11,7 @@ In compiled code, methods take positional arguments only, and a struct is a refe
 to an item of a `Vec` is valid until that `Vec` next grows.
 """
 
-from tagstream.models.native.compiler import entry
+from tagstream.models.native.compiler import compile_seconds, entry
 from tagstream.models.native.functions import compiled, fastmath
 from tagstream.models.native.indexing import floats
 from tagstream.models.native.layout import Byte, Float32, Int32, Ref, Scratch, Struct, UInt64
@@ -29,6 +29,7 @@ __all__ = [
     "Struct",
     "UInt64",
     "Vec",
+    "compile_seconds",
     "compiled",
     "entry",
     "erase",

@@ -1,36 +1,60 @@
-"""The ways in from Python, cached on disk under a key that follows their source."""
+"""The ways in from Python, and the time that goes on compiling them."""
 
 import hashlib
 import logging
-import re
-import sys
-from collections.abc import Callable, Set
-from functools import cache
-from pathlib import Path
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import resources
 from types import FunctionType
 from typing import Any
 
 from numba import config, njit
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
+from tagstream.models.native.cache import CodeCache
+from tagstream.models.native.fingerprint import fingerprint
 from tagstream.models.native.functions import options_of
+from tagstream.models.native.layout import StructType
 
-_IMPORT = re.compile(rb"^from (tagstream\.[\w.]+) import", re.MULTILINE)
+_GENERATORS = b"".join(
+    resources.files("tagstream.models.native").joinpath(f"{module}.py").read_bytes()
+    for module in ("functions", "indexing", "layout", "lowering")
+)
+"""The source that shapes all compiled code, though none of that code names it."""
 
 logger = logging.getLogger(__name__)
+
+_seconds = 0.0
+
+
+def compile_seconds() -> float:
+    """The time that this process has spent so far on compiling code, or on loading it."""
+    return _seconds
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Count a block's time as compiling. One thread compiles at a time, and blocks may nest."""
+    global _seconds
+    with global_compiler_lock:
+        before, start = _seconds, time.perf_counter()
+        try:
+            yield
+        finally:
+            _seconds = before + time.perf_counter() - start
 
 
 class entry:
     """A compiled function that Python calls, with `State`s, arrays, bytes and numbers.
 
-    It runs without the GIL. Numba's cache would not notice a change to a function in another
-    file, so each combination of struct types is cached under a digest of the source behind it.
+    It runs without the GIL, and is compiled and cached for each combination of struct types.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._dispatchers: dict[tuple[Any, ...], Any] = {}
+        self._dispatchers: dict[tuple[StructType, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         return self.specialized(*arguments)(*arguments)
@@ -39,46 +63,26 @@ class entry:
         """The function for the states among `arguments`, for callers that cannot spare a µs."""
         structs = tuple(a._numba_type_ for a in arguments if hasattr(a, "_numba_type_"))
         if structs not in self._dispatchers:
-            self._dispatchers[structs] = self._build(structs)
+            with compiling():
+                self._dispatchers.setdefault(structs, _dispatcher(self._function, structs))
         return self._dispatchers[structs]
 
-    def _build(self, structs: tuple[Any, ...]) -> Any:
-        function = self._function
-        modules = {cls.__module__ for struct in structs for cls in struct.classes()}
-        digest = hashlib.sha256(repr((structs, config.BOUNDSCHECK)).encode())
-        digest.update(b"".join(sorted(_digests_behind({function.__module__, *modules}))))
-        copy = FunctionType(function.__code__, function.__globals__)
-        copy.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
-        copy.__dict__["is_entry"] = True
-        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options_of(function))(copy)
-        dispatcher._cache = _Cache(copy)
-        return dispatcher
 
+def _dispatcher(function: Callable[..., Any], structs: tuple[StructType, ...]) -> Any:
+    parts = (part for struct in structs for part in struct.parts())
+    classes = dict.fromkeys(cls for part in parts for cls in part.cls.__mro__)
+    options = {"nogil": True, "no_cfunc_wrapper": True, **options_of(function)}
+    described = (function.__module__, fingerprint(function, classes), structs, config.BOUNDSCHECK)
+    digest = hashlib.sha256(repr(described).encode() + _GENERATORS).hexdigest()
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache, without first importing the whole compiler: a third of a run's start-up."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
-def _digests_behind(modules: Set[str]) -> list[bytes]:
-    """Of the source of these modules, and of all that they import from tagstream."""
-    waiting, digests = list(modules - sys.stdlib_module_names), {}
-    while waiting:
-        file = getattr(sys.modules.get(waiting.pop()), "__file__", None)
-        if file and file not in digests:
-            digests[file], imported = _examine(file)
-            waiting += imported
-    return list(digests.values())
-
-
-@cache
-def _examine(file: str) -> tuple[bytes, list[str]]:
-    source = Path(file).read_bytes() if Path(file).is_file() else b""
-    return hashlib.sha256(source).digest(), list(map(bytes.decode, _IMPORT.findall(source)))
+    # The name is that of the machine code too, which must differ from all other that is loaded.
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = f"{function.__name__}_{digest[:16]}"
+    copy.__dict__["is_entry"] = True
+    dispatcher = njit(**options)(copy)
+    dispatcher._cache = CodeCache(digest, structs)
+    dispatcher.compile = compiling()(dispatcher.compile)
+    return dispatcher
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

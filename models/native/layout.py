@@ -57,6 +57,8 @@ class StructType(types.Type):  # type: ignore[misc]
         self.dtype: np.dtype[Any] = np.dtype(
             [(name, field.dtype) for name, field in fields.items()], align=True
         )
+        inner = (getattr(field.type, "_code", 0) for field in (*fields.values(), item) if field)
+        self._identity = (cls, *inner)  # Numba gives each distinct type a code
         shape = repr((cls.__module__, cls.__qualname__, fields, item))
         super().__init__(f"{cls.__name__}_{hashlib.sha256(shape.encode()).hexdigest()[:12]}")
 
@@ -64,11 +66,16 @@ class StructType(types.Type):  # type: ignore[misc]
         assert self.dtype.fields is not None
         return self.dtype.fields[name][1]
 
-    def classes(self) -> set[type]:
-        """Every class whose methods code of this type could call."""
-        parts = [self.item, *(field.type for field in self.fields.values())]
-        nested = (part.classes() for part in parts if isinstance(part, StructType))
-        return set(self.cls.__mro__).union(*nested)
+    @property
+    def key(self) -> Any:
+        """What tells types apart. A class that is defined again, as in a notebook, is another."""
+        return self.name, self._identity
+
+    def parts(self) -> "list[StructType]":
+        """This type and every other that code could reach through it."""
+        inner = [self.item, *(field.type for field in self.fields.values())]
+        nested = (part for kind in inner if isinstance(kind, StructType) for part in kind.parts())
+        return list(dict.fromkeys([self, *nested]))
 
 
 class VecType(StructType, types.IterableType):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.models.native.compiler import entry
+from tagstream.models.native.compiler import compiling, entry
 from tagstream.models.native.layout import Struct, StructType, VecType, dtype_of, type_of
 from tagstream.models.native.memory import (
     HEADER_BYTES,
@@ -33,7 +33,8 @@ class State:
 
     def __init__(self, description: Struct) -> None:
         self._description = description
-        self._numba_type_ = type_of(description)
+        with compiling():
+            self._numba_type_ = type_of(description)
         self._record = np.zeros(1, self._numba_type_.dtype)
         self.address: int = self._record.ctypes.data
         _initialize(self._record, description)
