@@ -1,7 +1,7 @@
 """Posts as columns: the unit that travels between readers, Kafka and the evaluator."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from tagstream.posts import role
+from tagstream.posts.arrays import blank
 from tagstream.posts.post import Post
 
 BATCH_SIZE = 16_384
@@ -25,12 +26,14 @@ SCHEMA = pa.schema(
 )
 
 EXTRAS = {
+    "body": pa.string(),  # present only if the data has bodies
     "role": pa.uint8(),  # bits of `posts.role`; BOTH if absent
     "planned": pa.float64(),  # Unix time at which the replayer meant to send the post
     "sent": pa.float64(),  # Unix time at which it did
     "partition": pa.int32(),  # the Kafka partition that it came from
     "suggested": pa.list_(pa.string()),  # what a live system recommended for it, best first
 }
+_IF_ABSENT = {"role": role.BOTH, "planned": np.nan, "sent": np.nan, "partition": -1}
 
 
 class Batch:
@@ -46,16 +49,18 @@ class Batch:
 
     @classmethod
     def of(cls, posts: Sequence[Post]) -> "Batch":
-        values = zip(*posts, strict=True) if posts else [()] * len(SCHEMA)
+        *values, bodies = zip(*posts, strict=True) if posts else [()] * len(Post._fields)
         arrays = [pa.array(column, kind) for column, kind in zip(values, _TYPES, strict=True)]
-        return cls(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA))
+        batch = cls(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA))
+        return batch.replace(body=bodies) if any(bodies) else batch
 
     @classmethod
     def concat(cls, batches: Sequence["Batch"]) -> "Batch":
+        """One batch of all the posts, with each of the `EXTRAS` that any of them has."""
         filled = [batch for batch in batches if len(batch)]
         if len(filled) <= 1:
             return filled[0] if filled else EMPTY
-        return cls(pa.concat_batches([batch.columns for batch in filled]))
+        return cls(concat_columns([batch.columns for batch in filled]))
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -64,7 +69,9 @@ class Batch:
         user, resource, time, tags, text, topics = (
             self.columns.column(name).to_pylist() for name in SCHEMA.names
         )
-        return map(Post, user, resource, time, map(tuple, tags), text, map(tuple, topics))
+        has_bodies = "body" in self.columns.schema.names
+        body = self.columns.column("body").to_pylist() if has_bodies else repeat("")
+        return map(Post, user, resource, time, map(tuple, tags), text, map(tuple, topics), body)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
         """The posts in a slice, at some positions, or under a mask."""
@@ -104,6 +111,27 @@ def batched(posts: Iterable[Post], size: int = BATCH_SIZE) -> Iterator[Batch]:
     remaining = iter(posts)
     while chunk := list(islice(remaining, size)):
         yield Batch.of(chunk)
+
+
+def concat_columns(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """The rows of all the parts. A column that only some have is empty in the rest."""
+    if any(part.schema != parts[0].schema for part in parts):
+        schema = pa.unify_schemas([part.schema for part in parts])
+        parts = [widen(part, schema) for part in parts]
+    return pa.concat_batches(parts)
+
+
+def widen(columns: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Exactly the columns of `schema`. Those that were lacking are empty."""
+
+    def absent(field: pa.Field) -> pa.Array:
+        if field.name in _IF_ABSENT:
+            return pa.repeat(pa.scalar(_IF_ABSENT[field.name], field.type), len(columns))
+        return blank(field.type, len(columns))
+
+    present = columns.schema.names
+    arrays = [columns[field.name] if field.name in present else absent(field) for field in schema]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 _TYPES = SCHEMA.types

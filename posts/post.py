@@ -28,6 +28,8 @@ class Post(NamedTuple):
     tags: tuple[str, ...]
     text: str = ""
     topics: Topics = ()
+    body: str = ""
+    """What the post says below its title, which is `text`."""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Post":
@@ -41,6 +43,7 @@ class Post(NamedTuple):
                 tags,
                 clean_text(record.get("text")),
                 clean_topics(record.get("topics")),
+                clean_text(record.get("body"), "body"),
             )
         except KeyError as missing:
             raise InputError(f"the field {missing} is missing") from None
@@ -48,20 +51,22 @@ class Post(NamedTuple):
             raise InputError("the post has no tags")
         return post
 
-    def to_query(self) -> dict[str, Any]:
-        """What a recommender is told about the post: everything but its tags."""
+    def to_query(self, keep_hashtags: bool = False) -> dict[str, Any]:
+        """What a recommender is told about the post: everything but its tags and hashtags."""
         query: dict[str, Any] = {"user": self.user, "resource": self.resource, "time": self.time}
         if self.text:
-            query["text"] = self.text
+            query["text"] = self.text if keep_hashtags else _without_hashtags(self.text)
         if self.topics:
             query["topics"] = dict(self.topics)
+        if self.body:
+            query["body"] = self.body if keep_hashtags else _without_hashtags(self.body)
         return query
 
     def to_record(self) -> dict[str, Any]:
         """The post in the wire format."""
         time = int(self.time) if self.time % 1 == 0 else self.time
         head = {"user": self.user, "resource": self.resource, "time": time, "tags": list(self.tags)}
-        return head | self.to_query() | head
+        return head | self.to_query(keep_hashtags=True) | head
 
 
 @lru_cache(maxsize=1 << 16)
@@ -105,10 +110,10 @@ def clean_time(time: object) -> float:
     return float(time)
 
 
-def clean_text(text: object) -> str:
+def clean_text(text: object, field: str = "text") -> str:
     if text is None or isinstance(text, str):
         return text or ""
-    raise InputError(f"text must be text, not {_sample(text)}")
+    raise InputError(f"{field} must be text, not {_sample(text)}")
 
 
 def clean_topics(topics: object) -> Topics:
@@ -123,6 +128,14 @@ def clean_topics(topics: object) -> Topics:
         if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
             raise InputError(f"a topic's weight must be a number from 0 up, not {_sample(weight)}")
     return tuple(sorted((clean_name(k, "a topic"), float(w)) for k, w in topics.items() if w))
+
+
+def _without_hashtags(text: str) -> str:
+    if text.isascii() and "#" not in text:
+        return text
+    from tagstream.posts.hashtags import without_hashtags  # brings in Arrow
+
+    return without_hashtags(text)
 
 
 def _sample(value: object) -> str:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from tagstream.posts.arrays import Floats, content, gather, owners
 from tagstream.posts.batch import SCHEMA, Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import (
@@ -34,22 +35,26 @@ _PLAIN_POSTS = pyarrow.json.ParseOptions(
 )
 
 
-def encode(batch: Batch, *members: str | pa.Array) -> list[bytes]:
-    """A line for each post, without its line break.
+def lines(batch: Batch, *members: str | pa.Array) -> pa.Array:
+    """A binary array with a line for each post, without its line break.
 
     `members` join to JSON text that is added to each object, such as `,"more":` and a column.
     """
     if "suggested" in batch.columns.schema.names:
         members = (SUGGESTED, json_lists(batch.columns.column("suggested")), *members)
-    if len(batch) >= _FEW and not len(batch.columns.column("topics").values):
+    if len(batch) >= _FEW:
         pieces = _pieces(batch)
     else:
-        plain = [orjson.dumps(post.to_record()) for post in batch]
+        objects = [orjson.dumps(post.to_record()) for post in batch]
         if not members:
-            return plain
-        pieces = [pa.array([line[:-1] for line in plain], pa.string())]
-    lines = pc.binary_join_element_wise(*pieces, *members, "}", "")
-    encoded: list[bytes] = lines.view(pa.binary()).to_numpy(zero_copy_only=False).tolist()
+            return pa.array(objects, pa.binary())
+        pieces = [pa.array([line[:-1] for line in objects], pa.string())]
+    return pc.binary_join_element_wise(*pieces, *members, "}", "").view(pa.binary())
+
+
+def encode(batch: Batch, *members: str | pa.Array) -> list[bytes]:
+    """`lines` as a list."""
+    encoded: list[bytes] = lines(batch, *members).to_numpy(zero_copy_only=False).tolist()
     return encoded
 
 
@@ -81,22 +86,42 @@ def decode(lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
 
 def _pieces(batch: Batch) -> list[str | pa.Array]:
     """Columns that join to each post's object, but for its closing brace."""
-    user, resource, tags, text = map(batch.columns.column, ("user", "resource", "tags", "text"))
-    has_text = pc.not_equal(text, "")
-    return [
-        *('{"user":"', _escaped(user), '","resource":"', _escaped(resource)),
-        *('","time":', _spelled_times(batch), ',"tags":', json_lists(tags)),
-        *(pc.if_else(has_text, ',"text":"', ""), _escaped(text), pc.if_else(has_text, '"', "")),
+    columns = batch.columns
+    pieces = [
+        *('{"user":"', _escaped(columns["user"]), '","resource":"', _escaped(columns["resource"])),
+        *('","time":', _spelled_times(batch), ',"tags":', json_lists(columns["tags"])),
+        *_unless_empty(',"text":"', _escaped(columns["text"]), '"'),
     ]
+    if len(columns["topics"].values):
+        pieces += _unless_empty(',"topics":{', _weighted(columns["topics"]), "}")
+    if "body" in columns.schema.names:
+        pieces += _unless_empty(',"body":"', _escaped(columns["body"]), '"')
+    return pieces
+
+
+def _unless_empty(before: str, texts: pa.Array, after: str) -> list[str | pa.Array]:
+    filled = pc.not_equal(texts, "")
+    if not filled.false_count:
+        return [before, texts, after]
+    return [pc.if_else(filled, before, ""), texts, pc.if_else(filled, after, "")]
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
     """Each text as it stands between JSON's quotes."""
-    special = pc.match_substring_regex(texts, r'["\\\x00-\x1f]')
-    if not special.true_count:
-        return texts
-    escaped = [orjson.dumps(text)[1:-1] for text in texts.filter(special).to_pylist()]
-    return pc.replace_with_mask(texts, special, pa.array(escaped, pa.string()))
+    codes = np.frombuffer(content(texts), np.uint8)
+    special = codes[(codes < ord(" ")) | (codes == ord('"')) | (codes == ord("\\"))]
+    # The backslash has the highest code, and must come first.
+    for character in map(chr, np.flatnonzero(np.bincount(special))[::-1]):
+        texts = pc.replace_substring(texts, character, orjson.dumps(character)[1:-1])
+    return texts
+
+
+def _weighted(topics: pa.Array) -> pa.Array:
+    """Each post's topics as they stand between JSON's braces."""
+    own = slice(topics.offsets[0].as_py(), topics.offsets[-1].as_py())
+    weights = _spelled(np.asarray(topics.items[own]))
+    pairs = pc.binary_join_element_wise('"', _escaped(topics.keys[own]), '":', weights, "")
+    return pc.binary_join(gather(pairs, owners(topics), len(topics)), ",")
 
 
 def _spelled_times(batch: Batch) -> pa.Array:
@@ -104,8 +129,14 @@ def _spelled_times(batch: Batch) -> pa.Array:
     whole = times.astype(np.int64)
     if (whole == times).all():
         return pa.array(whole).cast(pa.string())
-    numbers = orjson.dumps(times + 0.0, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
-    return pa.array(numbers.replace(b".0,", b",").split(b",")[:-1], pa.string())
+    return _spelled(times + 0.0, point_zero=b"")
+
+
+def _spelled(numbers: Floats, point_zero: bytes = b".0") -> pa.Array:
+    """Each number as orjson writes it, with `point_zero` at the end of a whole one."""
+    listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
+    whole = pa.array([listed.replace(b".0,", point_zero + b",")], pa.string())
+    return pc.split_pattern(whole, ",").values[: len(numbers)]
 
 
 def _decode_plain(lines: Sequence[bytes]) -> Batch | None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from tagstream.posts.arrays import THREADS
 from tagstream.posts.errors import TagstreamError
-from tagstream.replay.files.arrays import THREADS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.posts.batch import EXTRAS, SCHEMA, Batch
+from tagstream.posts.batch import EXTRAS, SCHEMA, Batch, widen
 from tagstream.posts.source import SYNTHETIC_USER, Source
 from tagstream.replay.files import ordering
-from tagstream.replay.files.spool import Spool, widen
+from tagstream.replay.files.spool import Spool
 
 
 class Dataset(Source):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.replay.files.arrays import Integers, Mask, gather, owners
+from tagstream.posts.arrays import Integers, Mask, gather, owners
 from tagstream.replay.files.spool import Spool
 
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
+from tagstream.posts.arrays import Integers, Mask, join_lines
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.replay.files.arrays import Integers, Mask, join_lines
 from tagstream.replay.files.inputs import File
 from tagstream.replay.files.rows import Rejection, Rows
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tagstream.replay.files import ordering
-from tagstream.replay.files.arrays import (
+from tagstream.posts.arrays import (
     Floats,
     Integers,
     Mask,
@@ -18,6 +17,7 @@ from tagstream.replay.files.arrays import (
     parallel,
     ranks,
 )
+from tagstream.replay.files import ordering
 from tagstream.replay.files.spool import Spool
 
 _ROUNDING = 5e-7  # of a time in floating point, which must not decide a gap that is at the limit

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import Integers, Mask, changes, parallel, ranks
 from tagstream.posts.batch import BATCH_SIZE
-from tagstream.replay.files.arrays import Integers, Mask, changes, parallel, ranks
 from tagstream.replay.files.database import database
 from tagstream.replay.files.spool import Spool
 

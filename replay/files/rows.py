@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tagstream.posts.arrays import Integers, Mask
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
-from tagstream.replay.files.arrays import Integers, Mask
 
 
 class Rejection(NamedTuple):

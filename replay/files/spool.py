@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from tagstream.posts.batch import EXTRAS, SCHEMA
+from tagstream.posts.batch import EXTRAS, SCHEMA, widen
 from tagstream.posts.errors import TagstreamError
-from tagstream.replay.files.arrays import blank
 
 _IN_MEMORY = 1 << 25
 _ORDER = [*SCHEMA.names, *EXTRAS]
@@ -64,10 +63,3 @@ class Spool:
         self._parts.append((self.bytes, len(data), batch.schema))
         self.bytes += len(data)
         self.rows += len(batch)
-
-
-def widen(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """The batch with exactly the columns of `schema`. Those that it lacks are empty."""
-    present = batch.schema.names
-    columns = [batch[f.name] if f.name in present else blank(f.type, len(batch)) for f in schema]
-    return pa.RecordBatch.from_arrays(columns, schema=schema)

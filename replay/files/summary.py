@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tagstream.posts.arrays import changes, intern, owners
 from tagstream.posts.durations import DAY
-from tagstream.replay.files.arrays import changes, intern, owners
 from tagstream.replay.files.database import database
 from tagstream.replay.files.dataset import Dataset
 from tagstream.replay.files.ordering import whole_ties

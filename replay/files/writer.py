@@ -16,13 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts import wire
-from tagstream.posts.batch import SCHEMA
+from tagstream.posts.arrays import gather, join_lines, owners
+from tagstream.posts.batch import SCHEMA, widen
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
-from tagstream.replay.files.arrays import gather, join_lines, owners
 from tagstream.replay.files.dataset import Dataset
 from tagstream.replay.files.output import replacing
-from tagstream.replay.files.spool import widen
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ def format_for(path: str | Path, format: str | None = None) -> str:
 def _json_lines(source: Source, stream: IO[bytes]) -> int:
     count = 0
     for batch in filter(len, source.batches()):
-        stream.write(b"\n".join([*wire.encode(batch), b""]))
+        stream.write(join_lines(wire.lines(batch)) + b"\n")
         count += len(batch)
     return count
 

@@ -37,7 +37,8 @@ def records(seed, count=300):
             "time": rng.choice(times),
             "tags": [*rng.choices([*WORDS, "", " "], k=rng.randint(0, 4)), "Last"],
             **rng.choice([{}, {"text": None}, {"text": rng.choice(WORDS)}]),
-            **({"topics": {"t": 0.5}} if seed == 0 and rng.random() < 0.1 else {}),
+            **({"body": rng.choice(["", "#x", *WORDS])} if seed == 1 else {}),
+            **({"topics": {"t": 0.5, '"': 1}} if seed == 0 and rng.random() < 0.1 else {}),
         }
         for _ in range(count)
     ]

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import parallel
 from tagstream.posts.batch import EXTRAS, SCHEMA
 from tagstream.posts.fields.lists import clean_suggested, read_topics
 from tagstream.posts.fields.mapping import ONLY_USER
 from tagstream.posts.post import Topics
-from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.cleaning.tags import TagColumn, clean_rankings
 from tagstream.replay.files.cleaning.times import TimeColumn
 from tagstream.replay.files.rows import Rows, Table

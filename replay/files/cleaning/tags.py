@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import Mask, gather, gather_sets, intern, owners
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.lists import BRACKETED, LIST, MARKS, SPACE, split_list
 from tagstream.posts.fields.names import NONE, holds_one_tag
 from tagstream.posts.post import MAX_TAG_LENGTH, MAX_TAGS, clean_tags, normalize_tag
-from tagstream.replay.files.arrays import Mask, gather, gather_sets, intern, owners
 from tagstream.replay.files.rows import Rows, Table
 
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import Floats, Mask
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import times
 from tagstream.posts.fields.times import PER_SECOND, Clock
 from tagstream.posts.post import EARLIEST_TIME, LATEST_TIME
-from tagstream.replay.files.arrays import Floats, Mask
 from tagstream.replay.files.rows import Rows, Table
 
 _LIKELY = 1e8, 5e9  # 1973 to 2128 in seconds. No number is in this range in two units.

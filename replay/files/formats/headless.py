@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from tagstream.replay.files.arrays import parallel
+from tagstream.posts.arrays import parallel
 from tagstream.replay.files.formats.splitting import a_tag_a_row, lines_of, split
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.rows import Rows, Table

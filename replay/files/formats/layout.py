@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from tagstream.posts.arrays import join_lines
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
 from tagstream.posts.fields.lists import clean_suggested
 from tagstream.posts.fields.mapping import parse_record
 from tagstream.posts.fields.names import MISSING, NONE, KeyPath, pick
 from tagstream.posts.post import MAX_LINE_BYTES, clean_name, clean_text, clean_time
-from tagstream.replay.files.arrays import join_lines
 from tagstream.replay.files.rows import Rows
 
 _TEXTS = pa.list_(pa.string())

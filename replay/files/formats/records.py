@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import parallel
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.mapping import parse_record
 from tagstream.posts.fields.names import COMMON_NAMES, NONE, plain
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.replay.files.arrays import parallel
 from tagstream.replay.files.formats.layout import OPTIONAL, Layout
 from tagstream.replay.files.formats.splitting import lines_of
 from tagstream.replay.files.lines import BLOCK_BYTES, Text

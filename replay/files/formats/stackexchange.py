@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts.arrays import Mask, parallel
 from tagstream.posts.errors import InputError
-from tagstream.replay.files.arrays import Mask, parallel
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.rows import Rows, Table
 from tagstream.replay.options import ReadOptions

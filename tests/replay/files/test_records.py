@@ -56,7 +56,7 @@ def test_optional_fields_may_appear_late(file):
     plain = [{k: v for k, v in record.items() if k != "text"} for record in RECORDS]
     last = RECORDS[-1] | {"time": T + 99, "topics": {"t": 0.5}, "suggested": ["Z", "a", "z "]}
     posts = read(file(lines([*plain, last])))
-    assert list(posts)[-1][-2:] == ("x", (("t", 0.5),))
+    assert list(posts)[-1][4:6] == ("x", (("t", 0.5),))
     suggested = [s for batch in posts.batches() for s in batch.columns["suggested"].to_pylist()]
     assert suggested == [[]] * 20 + [["z", "a"]]
 

@@ -81,9 +81,18 @@ def changes(values: Any) -> Mask:
     return differs
 
 
+def content(texts: pa.Array) -> memoryview:
+    """The bytes of all the texts, one after another, without a copy."""
+    _, offsets, data = texts.buffers()
+    if data is None or not len(texts):
+        return memoryview(b"")
+    bounds = np.frombuffer(offsets, np.int32)[texts.offset :]
+    return memoryview(data).cast("B")[bounds[0] : bounds[len(texts)]]
+
+
 def join_lines(lines: pa.Array, between: str = "\n") -> bytes:
     whole = pa.ListArray.from_arrays([0, len(lines)], lines)
-    return bytes(pc.binary_join(whole, between)[0].as_buffer())
+    return bytes(pc.binary_join(whole, pa.scalar(between, lines.type))[0].as_buffer())
 
 
 def blank(kind: pa.DataType, count: int) -> pa.Array:
