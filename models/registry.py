@@ -119,6 +119,8 @@ def require_model(model: object, name: str) -> None:
     for method in ("learn_one", "predict_one"):
         if not callable(getattr(model, method, None)):
             raise InputError(f"{name} is not a model: it has no {method} method")
+        if inspect.iscoroutinefunction(getattr(model, method)):
+            raise InputError(f"{method} of {name} is async, and would never be awaited")
 
 
 def as_builtin(parameter: str, model: Recommender | str) -> Recommender:

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -49,7 +50,7 @@ class Source(ABC):
     lag: int | None = None
     """Posts that a broker holds and that were not given out yet. Any thread may read it."""
 
-    @property
+    @cached_property
     def fingerprint(self) -> str | None:
         """Equal for sources that give equal posts, or `None` if that cannot be told."""
         return None

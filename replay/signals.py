@@ -6,12 +6,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+GRACE_SECONDS = 4.0
+
 _ECHO_SECONDS = 0.5  # `timeout` and the like signal a process, and then its group
 
 
 @contextmanager
-def deferred(request_stop: Callable[[], None]) -> Iterator[None]:
-    """Make the first Ctrl-C or SIGTERM a call. A later one raises `KeyboardInterrupt`."""
+def deferred(
+    request_stop: Callable[[], None], is_stuck: Callable[[], bool] = bool
+) -> Iterator[None]:
+    """Make the first Ctrl-C or SIGTERM a call. A later one raises `KeyboardInterrupt`.
+
+    So does the first, if the work `is_stuck` after `GRACE_SECONDS`.
+    """
     numbers = [
         number
         for number in (signal.SIGINT, signal.SIGTERM)
@@ -20,10 +27,21 @@ def deferred(request_stop: Callable[[], None]) -> Iterator[None]:
     ]
 
     first: list[float] = []
+    over = threading.Event()
 
-    def handle(*_: object) -> None:
+    def insist(number: int, thread: int) -> None:
+        pause = GRACE_SECONDS
+        while not over.wait(pause):
+            if is_stuck():
+                signal.pthread_kill(thread, number)
+            pause = 1.0
+
+    def handle(number: int, _: object) -> None:
         if not first:
             first.append(time.monotonic())
+            threading.Thread(
+                target=insist, args=(number, threading.get_ident()), daemon=True
+            ).start()
             request_stop()
         elif time.monotonic() > first[0] + _ECHO_SECONDS:
             raise KeyboardInterrupt
@@ -33,5 +51,6 @@ def deferred(request_stop: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
+        over.set()
         for number in numbers:
             signal.signal(number, signal.default_int_handler)

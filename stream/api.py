@@ -13,8 +13,7 @@ from tagstream.replay.protocol import with_roles
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.scoreboard import RollingWindow
-from tagstream.stream.settings import Settings
+from tagstream.stream.settings import RollingWindow, Settings
 
 Posts = Source | Iterable[Any] | str | PathLike[str]
 

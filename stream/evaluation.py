@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from tagstream.models.registry import Model
 from tagstream.posts import ipc
 from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
-from tagstream.posts.errors import InputError
-from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE
+from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE, UNCONFIRMED
 from tagstream.posts.source import Source
 from tagstream.replay.signals import deferred
 from tagstream.stream.engine.model_set import ModelSet
@@ -27,12 +28,18 @@ from tagstream.stream.settings import Settings
 
 Mask = NDArray[np.bool_]
 
+HASHTAGS_CAVEAT = "Models were shown the hashtags in the text, which may give away a post's tags."
+
+STALL_SECONDS = 1.0
 TICK_SECONDS = 0.25
 ROUND_SECONDS = 0.2  # batches are cut to about this much work, so that slow models stay responsive
 
 
 class Evaluation:
-    """Predicts, scores and learns. Making one compiles or loads the models' code."""
+    """Predicts, scores and learns. Making one compiles or loads the models' code.
+
+    Any thread may read `stall()`, `progress` and `waiting`, which do not wait for a round's end.
+    """
 
     source: Source
 
@@ -49,39 +56,58 @@ class Evaluation:
         self.backlog = EMPTY
         """Posts that were taken from the source but have not had their round."""
         self.stopping = self.resumed = False
-        self._history = WarmStartPosts()
+        self.error: str | None = None
+        """Why the run broke off. Models may then be in mid-round, so nothing is to be saved."""
+        self._in_round = 0
+        self._warm_start = WarmStartPosts()
         self._observers_saved: Saved = {}
         self._round_size = 16
         self._next_tick = 0.0
-        self.model_set.run_round(EMPTY)
+        self.model_set.learn(EMPTY)
 
     def warm_start(self, history: Source) -> None:
         """Learn some posts before the run, without scoring or counting them."""
+        left = history.total or math.inf
         for batch in history.batches():
-            self._history.add(batch)
-            rest = batch.replace(role=np.full(len(batch), LEARN, np.uint8))
-            while count := self.model_set.make_way(rest):
-                self.model_set.run_round(rest[:count])
+            self._warm_start.add(batch)
+            roles, left = np.full(len(batch), LEARN, np.uint8), left - len(batch)
+            roles[-1:] |= UNCONFIRMED * (left == 0)
+            rest = batch.replace(role=roles)
+            while count := self.model_set.forget_before(rest):
+                self.model_set.learn(rest[:count])
                 rest = rest[count:]
 
     def run(self, source: Source) -> Result:
-        """Evaluate to the end of the source. Ctrl-C raises `Interrupted`, with the results."""
-        self.source = source
+        """Evaluate to the end of the source.
+
+        Ctrl-C raises `Interrupted`. That, and an error in mid-run, has the `result` so far.
+        """
+        self.source, failure = source, None
         with ExitStack() as cleanup:
             cleanup.callback(self.model_set.close)
-            with deferred(self.stop):
+            with deferred(self.stop, lambda: self.stall() is not None):
                 for observer in self.observers:
                     cleanup.callback(observer.close)
                     observer.start(self)
-                for name, keeper in self._keepers().items() if self.resumed else ():
-                    keeper.load(self._observers_saved.pop(name))
-                self._consume(cleanup)
-                self._tick()
+                for name, keeper in self._keepers().items():
+                    if name in self._observers_saved:
+                        keeper.load(self._observers_saved.pop(name))
+                try:
+                    self._consume(cleanup)
+                    self._tick()
+                except (TagstreamError, KeyboardInterrupt) as error:
+                    if not self.posts and isinstance(error, InputError):
+                        raise
+                    failure, self.stopping = error, True
+                    self.error = self.error or str(error) or "it was interrupted in mid-round"
                 result = self.result()
                 for observer in self.observers:
                     observer.finish(self, result)
-            # The figures are final. This leaves the models ready to be asked about what is next.
-            self.model_set.run_round(EMPTY, until=math.inf)
+            if isinstance(failure, TagstreamError):
+                failure.result = result
+                raise failure
+            if not failure:  # The figures are final. This readies the models for what is next.
+                self.model_set.learn(EMPTY, until=math.inf)
         if self.stopping:
             raise Interrupted(result)
         return result
@@ -90,9 +116,39 @@ class Evaluation:
         """End the run after the round in progress, as Ctrl-C does."""
         self.stopping = True
 
+    def stall(self) -> tuple[str, float] | None:
+        """The model whose call has been running for over a second, and for how many."""
+        for name, runner in self.model_set.runners.items():
+            started = runner.call_started
+            if started and (seconds := (time.perf_counter_ns() - started) / 1e9) > STALL_SECONDS:
+                if self.stopping:
+                    self.error = f"model {name} had not answered for {seconds:.0f}s"
+                return name, seconds
+        return None
+
+    @property
+    def progress(self) -> int:
+        """`posts`, with those that the round in progress has got through."""
+        return self.posts + self._rows_done()
+
+    @property
+    def waiting(self) -> int:
+        """Posts that were taken from the source and are not done."""
+        return len(self.backlog) + max(self._in_round - self._rows_done(), 0)
+
+    @property
+    def errors(self) -> dict[str, Counter[str]]:
+        """Each model's failed calls, by cause."""
+        return {name: runner.errors for name, runner in self.model_set.runners.items()}
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        return self.source.counts
+
     @property
     def caveats(self) -> list[str]:
-        return [*self.source.caveats, *self._history.caveats]
+        hashtags = [HASHTAGS_CAVEAT] * self.settings.keep_hashtags
+        return [*self.source.caveats, *self._warm_start.caveats, *hashtags]
 
     def result(self) -> Result:
         """The figures so far."""
@@ -104,9 +160,11 @@ class Evaluation:
             synthetic=self.source.synthetic,
             interrupted=self.stopping,
             caveats=self.caveats,
-            settings=self.settings.to_dict(),
+            settings=self.settings.summary(),
             models={name: figures_of(board) for name, board in self.boards.items()},
             scores={name: board.total for name, board in self.boards.items()},
+            error=self.error,
+            fingerprint=self.source.fingerprint,
         )
 
     def save(self) -> Saved:
@@ -117,35 +175,40 @@ class Evaluation:
             "late": self.late,
             "session_starts": self.session_starts,
             "backlog": np.frombuffer(ipc.to_bytes(self.backlog), np.uint8),
-            "history": self._history.save(),
+            "history": self._warm_start.save(),
             "line_up": self.model_set.save(),
             "boards": [board.save() for board in self.boards.values()],
-            "observers": {name: dict(keeper.save()) for name, keeper in self._keepers().items()},
+            "observers": self._observers_saved
+            | {name: dict(keeper.save()) for name, keeper in self._keepers().items()},
         }
 
     def load(self, saved: Saved) -> None:
         """Before the run, go on from what `save` gave. Raises `ValueError` if it does not fit."""
-        if missing := sorted(self._keepers().keys() - saved["observers"].keys()):
-            raise ValueError(f"it was made without {missing[0]}, which would miss the posts so far")
+        for name, keeper in self._keepers().items():
+            if name not in saved["observers"] and not keeper.optional:
+                raise ValueError(f"it was made without {name}, which would miss the posts so far")
         self.posts, self.late = saved["posts"], saved["late"]
         self.session_starts = saved["session_starts"]
         self.backlog = ipc.from_bytes(saved["backlog"].tobytes())
-        self._history.load(saved["history"])
+        self._warm_start.load(saved["history"])
         self.model_set.load(saved["line_up"])
         for board, own in zip(self.boards.values(), saved["boards"], strict=True):
             board.load(own)
-        self._observers_saved, self.resumed = saved["observers"], True
+        # What an observer that is now left out had saved would miss the coming posts.
+        kept = {*self._keepers(), "monitor"}
+        self._observers_saved = {k: v for k, v in saved["observers"].items() if k in kept}
+        self.resumed = True
 
     def make_durable(self) -> None:
         for observer in self.observers:
             observer.make_durable()
 
     def _keepers(self) -> dict[str, Any]:
-        """The observers that have something to save, by class name."""
+        """The observers that have something to save, by name."""
         keepers: dict[str, Any] = {}
         for observer in self.observers:
             if hasattr(observer, "save"):
-                name = type(observer).__name__
+                name = observer.saved_as or type(observer).__name__
                 keepers[f"{name}#{len(keepers)}" if name in keepers else name] = observer
         return keepers
 
@@ -157,13 +220,13 @@ class Evaluation:
             if not len(self.backlog):
                 if (batch := next(batches, None)) is None:
                     return
-                self.backlog = self._history.without_repeats(batch)
+                self.backlog = self._warm_start.without_repeats(batch)
             if len(self.backlog):
-                self._play_round()
+                self._run_round()
             if time.monotonic() >= self._next_tick:
                 self._tick()
 
-    def _cast(self, batch: Batch) -> Batch:
+    def _with_own_roles(self, batch: Batch) -> Batch:
         """A round's posts with the roles that they have here."""
         return batch
 
@@ -176,30 +239,45 @@ class Evaluation:
             observer.tick(self)
         self._next_tick = time.monotonic() + TICK_SECONDS
 
-    def _play_round(self) -> None:
+    def _rows_done(self) -> int:
+        done = [r.rows_done for r in self.model_set.runners.values() if not r.is_compiled]
+        return done[-1] if done else 0
+
+    def _run_round(self) -> None:
         size = self._round_size
         whole = len(self.backlog) <= size
         batch = self.backlog if whole else self.backlog[:size]
-        if (count := self.model_set.make_way(batch)) < len(batch):
+        if (count := self.model_set.forget_before(batch)) < len(batch):
             batch = batch[:count]
+        self._in_round = count
         self.backlog = self.backlog[count:] if count < len(self.backlog) else EMPTY
-        batch, started = self._cast(batch), time.time()
+        batch, started = self._with_own_roles(batch), time.time()
         plan, context, outputs = self.model_set.run_round(batch)
         finished = time.time()
-        pace = len(batch) / max(finished - started, 1e-6)
         if (count == size and not whole) or finished - started > ROUND_SECONDS:
+            pace = count / max(finished - started, 1e-6)
             self._round_size = int(min(max(pace * ROUND_SECONDS, 1), 4 * size, 4 * BATCH_SIZE))
 
-        roles, times = plan.entries["role"], plan.entries["learn_time"]
+        entries, error = plan.entries, None
+        if failed := [output for output in outputs.values() if output.error]:
+            first = min(failed, key=lambda output: len(output.outcomes))
+            count, error = len(first.outcomes), first.error
+            batch, entries, context = batch[:count], entries[:count], context.head(count)
+            outputs = {name: output.head(count) for name, output in outputs.items()}
+        roles = entries["role"]
         own = roles & FOREIGN == 0
         scored, late = scored_and_late(roles, SCORE)
-        self.posts += int(np.count_nonzero(own))
+        self.posts, self._in_round = self.posts + int(np.count_nonzero(own)), 0
         self.session_starts += int(np.count_nonzero(context.began_session & own))
         self.late += int(np.count_nonzero(late))
-        step = Step(batch, scored, late, times, context, outputs, started, finished)
+        step = Step(
+            batch, scored, late, entries["stream_time"], context, outputs, started, finished
+        )
         self._score(step, roles)
-        for observer in self.observers:
+        for observer in self.observers if count else ():
             observer.observe(step)
+        if error:
+            raise error
 
     def _score(self, step: Step, roles: NDArray[np.uint8]) -> None:
         times, now = step.stream_times[step.scored], self.model_set.now

@@ -36,6 +36,12 @@ class Observer:
     and `load(arrays)`, which is called after `start` when the run goes on from a checkpoint.
     """
 
+    saved_as = ""
+    """Its name in a checkpoint, if not that of its class."""
+
+    optional = False
+    """Whether it may join a resumed run that was saved without it. `load` is then not called."""
+
     def start(self, evaluation: "Evaluation") -> None:
         """The models are ready, and no post has been read."""
 
@@ -49,7 +55,7 @@ class Observer:
         """The posts so far are about to be put down as done, so their output must not be lost."""
 
     def finish(self, evaluation: "Evaluation", result: Result) -> None:
-        """The stream has ended or was interrupted. What is put in `result.extras` is reported."""
+        """The run is over, perhaps cut short. What is put in `result.extras` is reported."""
 
     def close(self) -> None:
         """Release what `start` took. This is also called after an error."""

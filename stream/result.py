@@ -2,10 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module, metadata
 from typing import Any
+
+import pyarrow as pa
 
 from tagstream.stream.scoring.metrics import Scores, check_depth
 from tagstream.stream.scoring.scoreboard import Scoreboard
+
+
+@cache
+def _version() -> str:
+    return metadata.version("tagstream")
 
 
 @dataclass
@@ -22,7 +31,19 @@ class Result:
     settings: dict[str, Any]
     models: dict[str, dict[str, Any]]
     scores: Mapping[str, Scores] = field(repr=False)
+
+    error: str | None = None
+    """Why the run was cut short, if it failed. The figures are those of the posts until then."""
+
+    spec: dict[str, Any] | None = field(default=None, repr=False)
+    """Every option of the run, without secrets. `--config` takes it."""
+
+    fingerprint: str | None = None
+    version: str = field(default_factory=_version)
     extras: dict[str, Any] = field(default_factory=dict)
+
+    predictions: pa.Table | None = field(default=None, repr=False)
+    """With `keep_predictions=True`, a row for each scored post and model."""
 
     def __getitem__(self, model: str) -> dict[str, Any]:
         return self.models[model]
@@ -33,7 +54,25 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {k: v for k, v in vars(self).items() if k not in ("scores", "extras")} | self.extras
+        left_out = ("scores", "extras", "predictions")
+        return {
+            key: value for key, value in vars(self).items() if key not in left_out
+        } | self.extras
+
+    def to_arrow(self) -> pa.Table:
+        """A row for each model, with its figures over all scored posts."""
+        rows = [
+            {"model": name} | {k: v for k, v in figures.items() if not isinstance(v, dict)}
+            for name, figures in self.models.items()
+        ]
+        table = pa.Table.from_pylist(rows)
+        kinds = [f.with_type(pa.float64()) if f.type == pa.null() else f for f in table.schema]
+        return table.cast(pa.schema(kinds))
+
+    def _repr_html_(self) -> str:
+        """In a notebook, the tables that the command prints. They are made of results."""
+        tables = import_module("tagstream.stream.experiments.summary").tables(self)
+        return "\n".join(table.html() for table in tables.values())
 
 
 def figures_of(board: Scoreboard) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Silence(Observer):
             self._unjudged.remove(name)
             scores = evaluation.boards[name].total
             if not scores.mean("coverage"):
-                advice = "predict_one should return tags, or positive scores"
+                advice = "predict_one should return tags, or scores"
                 if isinstance(evaluation.models[name], Logged):
                     advice = "no post has suggestions, so check --suggested-field"
                 log.info(

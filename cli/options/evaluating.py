@@ -25,8 +25,7 @@ class Evaluating:
 
     @property
     def settings(self) -> "Settings":
-        from tagstream.stream.scoring.scoreboard import RollingWindow
-        from tagstream.stream.settings import Settings
+        from tagstream.stream.settings import RollingWindow, Settings
 
         return Settings(self.ties, self.delay, self.top, RollingWindow.parse(self.window))
 

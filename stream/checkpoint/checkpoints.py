@@ -89,8 +89,9 @@ class Checkpoints(Observer):
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         self._wait()
-        self._take(evaluation)
-        self._wait()
+        if not result.error:
+            self._take(evaluation)
+            self._wait()
 
     def close(self) -> None:
         self._wait()

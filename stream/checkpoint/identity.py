@@ -22,7 +22,7 @@ def of_evaluation(models: Mapping[str, Model], settings: Settings) -> Identity:
         identity[f"{redacted(name)} as"] = spec_of(model)
         if isinstance(model, Recommender) and model.has_state:
             identity[f"{redacted(name)} trained until"] = str(model.state["clock"])
-    return identity | as_options(settings.to_dict())
+    return identity | as_options(settings.summary())
 
 
 def of_data(source: Source, protocol: Protocol) -> Identity:

@@ -9,7 +9,6 @@ from tagstream.models.native import Int32, Scratch, State, Struct, entry
 from tagstream.models.parts.events import TaggedPost
 from tagstream.models.parts.sessions import KAPPA, PreviousPost
 from tagstream.models.parts.tables import ByResource, ByUser
-from tagstream.posts.role import LEARN
 from tagstream.stream.engine.queue import Queue
 
 
@@ -22,65 +21,66 @@ class PostContext(NamedTuple):
     began_session: NDArray[np.bool_]  # a user's first post does
     learned_history: NDArray[np.int32]  # `history` for each post that the round learned
 
+    def head(self, count: int) -> "PostContext":
+        """For the first `count` posts."""
+        return self._make([*(column[:count] for column in self[:-1]), self.learned_history])
 
-class Tagger(Struct):
+
+class UserActivity(Struct):
     number: int  # from 1. Forgetting changes ids, but not this
     learned: int
     previous: PreviousPost
 
 
-class Posts(Struct):
+class ResourceActivity(Struct):
     learned: Int32
 
 
 class ContextTracker(Struct):
     taggers: int
-    users: ByUser[Tagger]
-    resources: ByResource[Posts]
+    users: ByUser[UserActivity]
+    resources: ByResource[ResourceActivity]
     post: Scratch[TaggedPost]
 
-    def count(self, queue: Queue, start: int, stop: int, log: NDArray[np.int32], done: int) -> int:
-        for index in range(start, stop):
-            entry = queue.entries[index]
-            if entry.role & LEARN:
-                tagger = self.users.at(entry.user)
-                log[done] = tagger.learned
-                tagger.learned += 1
-                self.resources.at(entry.resource).learned += 1
-                done += 1
-        return done
+    def count_learned(self, queue: Queue, start: int, stop: int, log: NDArray[np.int32]) -> None:
+        for place in range(start, stop):
+            entry = queue.entries[queue.due[place]]
+            tagger = self.users.at(entry.user)
+            log[place] = tagger.learned
+            tagger.learned += 1
+            self.resources.at(entry.resource).learned += 1
 
 
-def track_context(census: State, queue: State, new: int, due: int) -> PostContext:
+def track_context(tracker: State, queue: State, new: int, due: int) -> PostContext:
     user, history, resource_history = np.empty((3, new), np.int32)
     columns = (user, history, resource_history, np.empty(new, bool), np.empty(due, np.int32))
-    learned = _take(census, queue, *columns)
-    return PostContext(*columns[:-1], columns[-1][:learned])
+    _track(tracker, queue, *columns)
+    return PostContext(*columns)
 
 
 @entry
-def _take(
-    census: ContextTracker,
+def _track(
+    tracker: ContextTracker,
     queue: Queue,
     user: NDArray[np.int32],
     history: NDArray[np.int32],
     resource_history: NDArray[np.int32],
     began_session: NDArray[np.bool_],
     learned_history: NDArray[np.int32],
-) -> int:
-    cursor, learned = queue.first_due, 0
+) -> None:
+    learned = 0
     for row in range(len(user)):
         entry = queue.entries[queue.first_new + row]
-        queue.prefetch(queue.first_new + row, census)
-        learned = census.count(queue, cursor, entry.due, learned_history, learned)
-        cursor = entry.due
-        tagger = census.users.at(entry.user)
+        queue.prefetch(queue.first_new + row, tracker)
+        tracker.count_learned(queue, learned, entry.due, learned_history)
+        learned = entry.due
+        tagger = tracker.users.at(entry.user)
         if tagger.number == 0:
-            census.taggers += 1
-            tagger.number = census.taggers
+            tracker.taggers += 1
+            tagger.number = tracker.taggers
         user[row], history[row] = tagger.number - 1, tagger.learned
-        resource_history[row] = census.resources.get(entry.resource).learned
-        queue.tags.copy(queue.first_new + row, census.post.tags)
-        began_session[row] = tagger.previous.similarity(census.post) < KAPPA
-        tagger.previous.become(census.post)
-    return census.count(queue, cursor, queue.due, learned_history, learned)
+        resource_history[row] = tracker.resources.get(entry.resource).learned
+        queue.tags.copy(queue.first_new + row, tracker.post.tags)
+        began_session[row] = tagger.previous.similarity(tracker.post) < KAPPA
+        tagger.previous.become(tracker.post)
+    tracker.count_learned(queue, learned, len(queue.due), learned_history)

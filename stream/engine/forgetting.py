@@ -11,7 +11,7 @@ from tagstream.models.parts.tables import Table
 from tagstream.models.pruning import TABLES, Pruning, part_of
 from tagstream.models.trimming import RecentTags, Uses, trim
 from tagstream.posts.batch import Batch
-from tagstream.posts.role import LATE, LEARN
+from tagstream.posts.role import LATE, LEARN, UNCONFIRMED
 from tagstream.stream.engine.lane import Lane
 from tagstream.stream.engine.queue import Queue
 from tagstream.stream.runners.base import Saved
@@ -24,17 +24,27 @@ class Sweeps:
 
     def __init__(self, span: float) -> None:
         self.span, self._period = span, span / SWEEPS_A_SPAN
-        self.latest = -math.inf
+        self.latest = self._previous = -math.inf
 
-    def ahead(self, batch: Batch) -> tuple[int, float]:
+    def next_in(self, batch: Batch) -> tuple[int, float]:
         """How many posts come before the next sweep, and its time."""
-        boundaries = np.floor(batch.times / self._period) * self._period
-        boundaries[boundaries > batch.times] = -math.inf  # by rounding; a later post will cross
-        crossing = (boundaries > self.latest) & (batch.roles & (LEARN | LATE) == LEARN)
-        if not crossing.any():
-            return len(batch), math.inf
-        first = int(crossing.argmax())
-        return first, float(boundaries[first])
+        times, roles = batch.times, batch.roles
+        is_on_time = roles & (LEARN | LATE) == LEARN
+        if (unconfirmed := roles & UNCONFIRMED > 0).any():  # it bears out only the post before it
+            before = np.append(self._previous, np.where(is_on_time, times, -math.inf)[:-1])
+            times = np.where(unconfirmed, np.minimum(times, before), times)
+        boundaries = np.floor(times / self._period) * self._period
+        boundaries[boundaries > times] = -math.inf  # by rounding; a later post will cross
+        crossing = (boundaries > self.latest) & is_on_time
+        if crossing.any():
+            first = int(crossing.argmax())
+            return first, float(boundaries[first])
+        return len(batch), math.inf
+
+    def note(self, batch: Batch) -> None:
+        """Take in the posts of a round."""
+        if len(batch) and batch.roles[-1] & (LEARN | LATE) == LEARN:
+            self._previous = batch.times[-1]
 
 
 class Activity:
@@ -54,7 +64,7 @@ class Activity:
         before -= queue["delay"]
         if before <= self._since:
             return
-        waiting, kept = queue["entries"][queue["due"] :], {}
+        waiting, kept = self._lane.waiting(), {}
         for what in TABLES:
             kept[what] = np.zeros(len(names[f"{what}s.ends"]), bool)
             _expire(part_of(self._recent, f"{what}s"), before, kept[what])

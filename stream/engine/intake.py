@@ -1,6 +1,5 @@
 """From a batch's text columns to the queue's ids."""
 
-import math
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -26,11 +25,12 @@ def admit(queue: State, names: State, batch: Batch, helper: Executor | None) -> 
     columns = batch.columns
     user, resource, tags = (columns.column(name) for name in ("user", "resource", "tags"))
     times, roles = batch.times.copy(), batch.roles.copy()  # one type of array, so one compilation
-    tag_ends = _ends(tags)
+    sent = batch.extra("sent")
+    sent, tag_ends = times if sent is None else sent.copy(), _ends(tags)
     job = partial(_resource_ids, names, _texts(resource))
     resources = helper.submit(job).result if helper else job
     users, terms = _other_ids(names, _texts(user), _texts(tags.values), tag_ends)
-    _admit(queue, users, resources(), times, roles, tag_ends, terms)
+    _admit(queue, users, resources(), times, sent, roles, tag_ends, terms)
     if queue["reads_text"]:
         text, topics = _folded(columns.column("text")), columns.column("topics")
         named = (_ends(topics), _texts(topics.keys), np.array(topics.items))
@@ -69,18 +69,18 @@ def _admit(
     users: Ids,
     resources: Ids,
     times: NDArray[np.float64],
+    sent: NDArray[np.float64],
     roles: NDArray[np.uint8],
     tag_ends: Offsets,
     tags: Ids,
 ) -> None:
     queue.begin()
     for row in range(len(times)):
-        queue.schedule(users[row], resources[row], times[row], int(np.int64(roles[row])))
+        role = int(np.int64(roles[row]))
+        queue.schedule(users[row], resources[row], times[row], sent[row], role)
         for position in range(tag_ends[row], tag_ends[row + 1]):
             queue.tags.items.append(tags[position - tag_ends[0]])
         queue.tags.close()
-    if queue.learns_at_once:
-        queue.release(math.inf)
 
 
 @entry
@@ -112,6 +112,13 @@ def admit_time(queue: Queue, time: float) -> None:
     """Start a round that only learns: every waiting post that a prediction at `time` may see."""
     queue.begin()
     queue.release(time)
+
+
+@entry
+def tidy(queue: Queue) -> None:
+    """Between rounds, leave only the entries that wait to be learned."""
+    queue.begin()
+    queue.drop_done()
 
 
 @compiled

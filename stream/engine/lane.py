@@ -1,15 +1,20 @@
 """A queue with the vocabulary of the models that read it."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.models.native import State
 from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.batch import Batch
+from tagstream.posts.hashtags import batch_without_hashtags
+from tagstream.posts.role import LEARN
 from tagstream.stream.engine import intake
 from tagstream.stream.engine.queue import Queue
 from tagstream.stream.settings import Settings
@@ -17,12 +22,20 @@ from tagstream.stream.settings import Settings
 
 @dataclass(slots=True)
 class RoundPlan:
-    """A round: some posts to predict, and what to learn before each of them and at the end."""
+    """Some posts to predict, and what to learn before each of them and at the end."""
 
     batch: Batch
     entries: NDArray[Any]  # the fields of `Entry` for each post of the batch
-    first_due: int
-    due: int
+    learned: NDArray[np.int64]  # the serials of the posts to learn, in order
+
+    def spans(self) -> Iterator[tuple[range, list[int]]]:
+        """Predict these rows of the batch, in any order or at once; then learn these posts."""
+        due, learned = self.entries["due"], self.learned.tolist()
+        cuts = np.flatnonzero(np.diff(due, prepend=0))
+        rows = pairwise([0, *cuts.tolist(), len(due)])
+        places = pairwise([0, *due[cuts].tolist(), len(learned)])
+        for span, (first, last) in zip(rows, places, strict=True):
+            yield range(*span), learned[first:last]
 
 
 class Lane:
@@ -32,12 +45,13 @@ class Lane:
         self, vocabulary: Vocabulary, settings: Settings, reads_text: bool, clock: float = -math.inf
     ) -> None:
         self.vocabulary = vocabulary
+        self._cuts_hashtags = reads_text and not settings.keep_hashtags
         self.queue = State(
             Queue(
                 names=vocabulary.state,
                 reads_text=reads_text,
                 delay=settings.delay,
-                learns_at_once=settings.ties == "sequential" and not settings.delay,
+                sees_ties=settings.ties == "sequential" and not settings.delay,
                 now=clock,
                 learned_until=clock,
             )
@@ -49,8 +63,34 @@ class Lane:
         """Plan a round of these posts, or one of none that learns what time `until` may see."""
         queue = self.queue
         if until is None:
-            intake.admit(queue, self.vocabulary.state, batch, helper)
+            shown = batch_without_hashtags(batch) if self._cuts_hashtags else batch
+            intake.admit(queue, self.vocabulary.state, shown, helper)
         else:
             intake.admit_time(queue, until)
-        entries = queue["entries"][queue["first_new"] :].copy()
-        return RoundPlan(batch, entries, queue["first_due"], queue["due"])
+        entries = queue["entries"]
+        return RoundPlan(
+            batch, entries[queue["first_new"] :].copy(), entries["serial"][queue["due"]]
+        )
+
+    def waiting(self) -> NDArray[Any]:
+        """Between rounds, a view of the entries that are still to be learned, as they arrived."""
+        intake.tidy(self.queue)
+        return np.asarray(self.queue["entries"])
+
+    def save(self) -> dict[str, NDArray[Any]]:
+        intake.tidy(self.queue)
+        return self.queue.to_arrays()
+
+    def load(self, saved: dict[str, NDArray[Any]]) -> None:
+        self.queue.restore(saved if "serials" in saved else _from_version_1(saved))
+        intake.tidy(self.queue)
+
+
+def _from_version_1(saved: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """It learned posts in their order of arrival, and had learned the first `due` entries."""
+    roles = saved["entries.item.role"].copy()
+    roles[: saved["due"].item()] &= ~np.uint8(LEARN)
+    serials = np.append(0, np.cumsum(roles & LEARN > 0, dtype=np.int64))
+    kept = {k: v for k, v in saved.items() if k not in ("due", "first_due", "first_new")}
+    changed = {"entries.item.role": roles, "entries.item.serial": serials[:-1]}
+    return kept | changed | {"serials": serials[-1:]}

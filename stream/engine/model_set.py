@@ -3,11 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeGuard
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from tagstream.models.base import Recommender
-from tagstream.models.logged import Logged
 from tagstream.models.native import State
 from tagstream.models.registry import Model
 from tagstream.models.vocabulary import Vocabulary
@@ -18,87 +16,96 @@ from tagstream.stream.engine.forgetting import Activity, Sweeps
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
 from tagstream.stream.runners.compiled import CompiledRunner
-from tagstream.stream.runners.logged import LoggedRunner
-from tagstream.stream.runners.python import PythonRunner
+from tagstream.stream.runners.kinds import runner_for
+from tagstream.stream.runners.spans import trained_until
 from tagstream.stream.settings import Settings
 
 THREADED_FROM = 512  # posts in a round; for fewer, handing over costs more than it gains
 
+Round = tuple[RoundPlan, PostContext, dict[str, RoundOutput]]
+
 
 class ModelSet:
-    """The models, the lanes that feed them, and the threads that they run on."""
+    """The models' runners, the lanes that feed them, and the threads that they run on."""
 
     def __init__(self, models: Mapping[str, Model], settings: Settings) -> None:
-        builtin = [model for model in models.values() if _is_compiled(model)]
+        builtin = {name: model for name, model in models.items() if CompiledRunner.accepts(model)}
         if settings.forget:
+            if not builtin:
+                settings.refuse("bounds only built-in models, and there is none here", "forget")
             part_vocabularies(models)
-        clock = max((m.state["clock"] for m in builtin if m.has_state), default=-math.inf)
-        vocabulary = next((m.vocabulary for m in builtin if m.has_state), None)
-        vocabulary = Vocabulary() if vocabulary is None else vocabulary
-        for model in builtin:
+        trained = [model for model in builtin.values() if model.has_state]
+        first = trained[0].vocabulary if trained else Vocabulary()
+        for model in builtin.values():
             if not model.has_state:
-                model.vocabulary = vocabulary
+                model.vocabulary = first
 
-        lanes = {}
-        for words in (vocabulary, *(model.vocabulary for model in builtin)):
-            if id(words) not in lanes:
-                reads_text = any(m.reads_text for m in builtin if m.vocabulary is words)
-                lanes[id(words)] = Lane(words, settings, reads_text, clock)
+        clock, lanes = max(map(_clock, models.values()), default=-math.inf), {}
+        for vocabulary in (first, *(model.vocabulary for model in trained)):
+            if id(vocabulary) not in lanes:
+                reads_text = any(
+                    m.reads_text and m.vocabulary is vocabulary for m in builtin.values()
+                )
+                lanes[id(vocabulary)] = Lane(vocabulary, settings, reads_text, clock)
         self.lanes = list(lanes.values())
-        self.census = State(ContextTracker())
-        self._sweeps = Sweeps(settings.forget) if settings.forget else None
-        self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
         self.runners: dict[str, ModelRunner] = {}
         for name, given in models.items():
-            if _is_compiled(given):
-                lane = lanes[id(given.vocabulary)]
-                self.runners[name] = CompiledRunner(given, lane, settings.top)
-            elif isinstance(given, Logged):
-                self.runners[name] = LoggedRunner(given, settings.top)
-            else:
-                self.runners[name] = PythonRunner(name, given, settings.top)
+            lane = lanes[id(builtin[name].vocabulary if name in builtin else first)]
+            self.runners[name] = runner_for(given)(name, given, settings, lane)
 
+        self._tracker = State(ContextTracker())
+        self._sweeps = Sweeps(settings.forget) if settings.forget else None
+        self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
         # Threads would make a Python model's times depend on the others, so it runs alone.
-        self._threaded = [name for name, runner in self.runners.items() if runner.is_compiled]
-        self._threads = ThreadPoolExecutor(min(cores(), len(self._threaded) + 1), "model")
+        self._threaded = list(builtin)
+        self._threads = ThreadPoolExecutor(min(cores(), len(builtin) + 1), "model")
 
     @property
     def now(self) -> float:
         """The stream's time."""
         return float(self.lanes[0].queue["now"])
 
-    def make_way(self, batch: Batch) -> int:
-        """Forget what is due before a batch, and say how many of its posts may then be played."""
+    def forget_before(self, batch: Batch) -> int:
+        """Forget what is due before a batch. Returns how many posts precede the next sweep."""
         if not (sweeps := self._sweeps):
             return len(batch)
-        count, time = sweeps.ahead(batch)
+        count, time = sweeps.next_in(batch)
         if count or not len(batch):
             return count
-        self.run_round(EMPTY, until=time)
+        self.learn(EMPTY, until=time)
         sweeps.latest = time
-        compiled = [p for p in self.runners.values() if isinstance(p, CompiledRunner)]
+        compiled = [runner for runner in self.runners.values() if runner.is_compiled]
         for lane, activity in zip(self.lanes, self._activities, strict=True):
             states = [runner.model.state for runner in compiled if runner.lane is lane]
-            activity.forget(time - sweeps.span, states, [self.census] * (lane is self.lanes[0]))
-        return sweeps.ahead(batch)[0]
+            activity.forget(time - sweeps.span, states, [self._tracker] * (lane is self.lanes[0]))
+        return sweeps.next_in(batch)[0]
 
-    def run_round(
-        self, batch: Batch, until: float | None = None
-    ) -> tuple[RoundPlan, PostContext, dict[str, RoundOutput]]:
+    def learn(self, batch: Batch, until: float | None = None) -> None:
+        """A round that nobody scores: of `batch`, or of all that the time `until` may see."""
+        for output in self.run_round(batch, until)[-1].values():
+            if output.error:
+                raise output.error
+
+    def run_round(self, batch: Batch, until: float | None = None) -> Round:
         threads = self._threads if len(batch) >= THREADED_FROM and cores() > 1 else None
         plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
         for activity in self._activities:
             activity.note()
-        census = (self.census, self.lanes[0].queue, len(batch), plan.due - plan.first_due)
+        if self._sweeps:
+            self._sweeps.note(batch)
+        tracked = (self._tracker, self.lanes[0].queue, len(batch), len(plan.learned))
         done: dict[str, RoundOutput] = {}
         if threads:
             jobs = {n: threads.submit(self.runners[n].run_round, plan) for n in self._threaded}
-            context = threads.submit(track_context, *census).result()
+            try:
+                context = threads.submit(track_context, *tracked).result()
+            finally:
+                wait(jobs.values())
             done = {name: job.result() for name, job in jobs.items()}
             self._threaded.sort(key=lambda name: -done[name].predict_nanoseconds.sum())
         else:
-            context = track_context(*census)
-        outputs = {n: done[n] if n in done else p.run_round(plan) for n, p in self.runners.items()}
+            context = track_context(*tracked)
+        outputs = {n: done[n] if n in done else r.run_round(plan) for n, r in self.runners.items()}
         return plan, context, outputs
 
     def save(self) -> Saved:
@@ -106,8 +113,8 @@ class ModelSet:
         return {
             "players": self._each(lambda runner, _: runner.save(), [{}] * len(self.runners)),
             "names": [lane.vocabulary.state.to_arrays() for lane in self.lanes],
-            "queues": [lane.queue.to_arrays() for lane in self.lanes],
-            "census": self.census.to_arrays(),
+            "queues": [lane.save() for lane in self.lanes],
+            "census": self._tracker.to_arrays(),
             "activities": [activity.save() for activity in self._activities],
             "swept": self._sweeps.latest if self._sweeps else None,
         }
@@ -116,8 +123,8 @@ class ModelSet:
         for lane, names, queue in zip(self.lanes, saved["names"], saved["queues"], strict=True):
             lane.vocabulary.clear()
             lane.vocabulary.state.restore(names)
-            lane.queue.restore(queue)
-        self.census.restore(saved["census"])
+            lane.load(queue)
+        self._tracker.restore(saved["census"])
         self._each(lambda runner, own: runner.load(own), saved["players"])
         for activity, own in zip(self._activities, saved["activities"], strict=True):
             activity.load(own)
@@ -126,6 +133,8 @@ class ModelSet:
 
     def close(self) -> None:
         self._threads.shutdown()
+        for runner in self.runners.values():
+            runner.close()
 
     def _each(
         self, work: Callable[[ModelRunner, Saved], object], saved: list[Saved]
@@ -141,15 +150,14 @@ class ModelSet:
 def require_saveable(models: Mapping[str, Model]) -> None:
     """Refuse a model that could not be put in a checkpoint."""
     for name, model in models.items():
-        has_pair = all(callable(getattr(model, method, None)) for method in ("save", "load"))
-        if not (has_pair or _is_compiled(model) or isinstance(model, Logged)):
+        if not runner_for(model).can_save(model):
             raise InputError(f"checkpoints need model {name} to have save(path) and load(path)")
 
 
 def part_vocabularies(models: Mapping[str, Model]) -> None:
     """Give each trained model ids of its own, so that changing them harms no model elsewhere."""
     for model in models.values():
-        if _is_compiled(model) and model.has_state:
+        if CompiledRunner.accepts(model) and model.has_state:
             copied = model.__getstate__()
             vars(model).clear()
             model.__setstate__(copied)
@@ -160,10 +168,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _is_compiled(model: object) -> TypeGuard[Recommender]:
-    """A subclass that overrides either method must be run through it, as plain Python."""
-    return (
-        isinstance(model, Recommender)
-        and type(model).learn_one is Recommender.learn_one
-        and type(model).predict_one is Recommender.predict_one
-    )
+def _clock(model: object) -> float:
+    """The time of the latest post that a model is known to have learned."""
+    own = model.state["clock"] if isinstance(model, Recommender) and model.has_state else -math.inf
+    return max(own, trained_until(model))

@@ -3,6 +3,8 @@
 import logging
 import math
 import zlib
+from collections.abc import Callable
+from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +14,31 @@ from numpy.typing import NDArray
 from tagstream.posts.batch import Batch
 from tagstream.stream.runners.base import Saved
 
+Hashes = NDArray[np.uint64]
+
+_MADE_UP_RESOURCE = r"^post-\d{10}$|@-?\d+\.\d+$"
+
 log = logging.getLogger(__name__)
 
 
 class WarmStartPosts:
-    """Keeps 8 bytes a post: a hash of its user, time and tags."""
+    """Keeps 8 bytes a post: a hash of its user, resource, time and tags."""
 
     def __init__(self) -> None:
         self.repeats = 0
         self._latest = -math.inf
         self._known = np.empty(0, np.uint64)
-        self._added: list[NDArray[np.uint64]] = []
+        self._added: list[Hashes] = []
+        self._version = 2
 
     def add(self, batch: Batch) -> None:
-        self._added.append(_hashes(batch))
+        self._added.append(_HASHES[self._version](batch))
         self._latest = float(batch.times.max(initial=self._latest))
 
     def without_repeats(self, batch: Batch) -> Batch:
         if self._latest == -math.inf or not (batch.times <= self._latest).any():
             return batch
-        known, hashes = self._sorted(), _hashes(batch)
+        known, hashes = self._sorted(), _HASHES[self._version](batch)
         repeated = known.take(known.searchsorted(hashes), mode="clip") == hashes
         if repeated.any() and not self.repeats:
             log.info("The stream repeats posts of the warm start; they are left out.")
@@ -44,19 +51,36 @@ class WarmStartPosts:
         return [left_out] if self.repeats else []
 
     def save(self) -> Saved:
-        return {"known": self._sorted(), "latest": self._latest, "repeats": self.repeats}
+        found = {"known": self._sorted(), "latest": self._latest, "repeats": self.repeats}
+        return found | {"version": self._version}
 
     def load(self, saved: Saved) -> None:
         self._known, self._latest, self.repeats = saved["known"], saved["latest"], saved["repeats"]
+        self._version = saved.get("version", 1)
 
-    def _sorted(self) -> NDArray[np.uint64]:
+    def _sorted(self) -> Hashes:
         if self._added:
             self._known, self._added = np.sort(np.concatenate([self._known, *self._added])), []
         return self._known
 
 
-def _hashes(batch: Batch) -> NDArray[np.uint64]:
-    tags = pc.binary_join(batch.columns.column("tags"), "\0")
-    texts = pc.binary_join_element_wise(batch.columns.column("user"), tags, "\0").view(pa.binary())
-    sums = np.fromiter(map(zlib.crc32, texts.to_pylist()), np.uint64, len(batch))
+def _hashes(batch: Batch) -> Hashes:
+    """Where the data has no resources, the text tells posts apart."""
+    resources = batch.columns["resource"]
+    is_made_up = pc.match_substring_regex(resources, _MADE_UP_RESOURCE)
+    keys = _joined(batch, pc.if_else(is_made_up, batch.columns["text"], resources))
+    digests = b"".join(blake2b(key, digest_size=8).digest() for key in keys)
+    return (batch.times + 0.0).view(np.uint64) ^ np.frombuffer(digests, "<u8")
+
+
+def _hashes_of_version_1(batch: Batch) -> Hashes:
+    sums = np.fromiter(map(zlib.crc32, _joined(batch)), np.uint64, len(batch))
     return (batch.times + 0.0).view(np.uint64) ^ sums * np.uint64(0x9E3779B97F4A7C15)
+
+
+def _joined(batch: Batch, *more: pa.Array) -> list[bytes]:
+    parts = batch.columns["user"], pc.binary_join(batch.columns["tags"], "\0"), *more
+    return list(pc.binary_join_element_wise(*parts, "\0").view(pa.binary()).to_pylist())
+
+
+_HASHES: dict[int, Callable[[Batch], Hashes]] = {1: _hashes_of_version_1, 2: _hashes}

@@ -1,6 +1,6 @@
 """How well the session detector foresees a switch of topic."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,19 @@ class DetectorScore(Observer):
 
     def start(self, evaluation: Evaluation) -> None:
         model = _AsRecommender()
-        self._lane = Lane(model.vocabulary, evaluation.settings, reads_text=False)
-        self._runner = CompiledRunner(model, self._lane, top=1)
-        self._states = {
-            "names.": model.vocabulary.state,
-            "detector.": model.state,
-            "queue.": self._lane.queue,
+        settings = evaluation.settings.updated(top=1)
+        self._lane = lane = Lane(model.vocabulary, settings, reads_text=False)
+        self._runner = runner = CompiledRunner("detector", model, settings, lane)
+        names = model.vocabulary.state
+        self._savers: dict[str, Callable[[], Arrays]] = {
+            "names.": names.to_arrays,
+            "detector.": runner.save,
+            "queue.": lane.save,
+        }
+        self._loaders: dict[str, Callable[[Arrays], None]] = {
+            "names.": names.restore,
+            "detector.": runner.load,
+            "queue.": lane.load,
         }
 
     def observe(self, step: Step) -> None:
@@ -71,16 +78,14 @@ class DetectorScore(Observer):
     def save(self) -> Arrays:
         return {"posts": self._posts.copy()} | {
             prefix + path: column
-            for prefix, state in self._states.items()
-            for path, column in state.to_arrays().items()
+            for prefix, save in self._savers.items()
+            for path, column in save().items()
         }
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self._posts = np.array(arrays["posts"])
-        for prefix, state in self._states.items():
-            state.restore(
-                {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
-            )
+        for prefix, load in self._loaders.items():
+            load({k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)})
 
 
 def _figures(posts: NDArray[np.int64]) -> dict[str, float | None]:

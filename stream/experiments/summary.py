@@ -63,7 +63,7 @@ def headline(result: Result) -> str:
         counts[-1] += f" in the last {format_duration(parse_duration(span))}"
     counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
     counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
-    ending = ", until interrupted" if result.interrupted else ""
+    ending = ", cut short" if result.error else ", until interrupted" * result.interrupted
     return f"{data_title(result.data, result.synthetic)}: {', '.join(counts)}{ending}"
 
 
@@ -109,7 +109,7 @@ def differences(significance: Mapping[str, Any], title: str = "Differences") -> 
 def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any] | None) -> Table:
     columns = [Column("Model"), *(figure_column(metric_title(m), True) for m in metrics)]
     rows = {name: [name, *map(figures.get, metrics)] for name, figures in result.models.items()}
-    notes = list(result.caveats)
+    notes = [*result.caveats, *[f"The run was cut short: {result.error}"] * bool(result.error)]
     if regulars:
         columns += [figure_column(f"{metric_title(metric)} 20+", True) for metric in metrics]
         for name, row in rows.items():

@@ -1,6 +1,7 @@
 """A table of figures, written as CSV, Markdown or LaTeX so that names stay text."""
 
 import csv
+import html
 import io
 import os
 import re
@@ -98,6 +99,18 @@ class Table:
         body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         title = f"**{_markdown(self.title.strip())}**"
         return "\n\n".join([title, body, *map(_markdown, self.notes)]) + "\n"
+
+    def html(self) -> str:
+        header = "".join(f"<th>{html.escape(title)}</th>" for title in self.header)
+        rows = ("</td><td>".join(row) for row in self.spelled(html.escape, "<b>%s</b>"))
+        body = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        caption = f"<caption>{html.escape(self.title)}</caption>"
+        return (
+            f"<table>{caption}<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>{notes}"
+        )
+
+    _repr_html_ = html
 
     def latex(self) -> str:
         """A `table` environment that needs no package."""

@@ -130,7 +130,7 @@ class WorkerEvaluation(Evaluation):
         self._met[what] += count
         return known, counted + count - known
 
-    def _cast(self, batch: Batch) -> Batch:
+    def _with_own_roles(self, batch: Batch) -> Batch:
         owners: Any = batch.extra("partition")
         if self._hashed_over:
             owners = partitions_of(batch, self._hashed_over).astype(np.int32)

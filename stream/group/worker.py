@@ -135,7 +135,7 @@ class Worker:
         if not locate(self._ledger.topics, self.job.topic, consuming, None, {}):
             return None
         source = Topic(self.cluster, self.job.topic, consuming)
-        names, settings = list(public_names(self._scopes).values()), self.job.settings.to_dict()
+        names, settings = list(public_names(self._scopes).values()), self.job.settings.summary()
         return GroupConfig(
             self._identity, names, settings, source.partition_count, source.position()
         )
@@ -187,6 +187,8 @@ class Worker:
             share.observers.insert(0, reporter)
             with suppress(Interrupted):
                 share.run(source)
+        if share.error:  # its accounts hold posts that were not scored
+            raise KeyboardInterrupt
         if not share.stopping:
             reached = dict(source.position()["offsets"])
             for partition, account in share.accounts.items():

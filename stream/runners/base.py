@@ -1,6 +1,7 @@
-"""What a model did in a round, whatever kind of model it is."""
+"""What every runner does, and what it gives back for a round."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.posts.role import SCORE
-from tagstream.stream.engine.lane import RoundPlan
+from tagstream.stream.engine.lane import Lane, RoundPlan
+from tagstream.stream.settings import Settings
 
 Saved = dict[str, Any]
 """Part of a checkpoint: JSON values and arrays, sharing no memory with anything that changes."""
@@ -27,22 +29,51 @@ class RoundOutput:
     predict_nanoseconds: NDArray[np.int64]
     learn_nanoseconds: NDArray[np.int64]  # for each post that the round learned
     recommended: Callable[[slice], pa.Array]  # some posts' lists of tags, best first
+    scores: Callable[[], pa.Array]  # beside those tags, if the runner `keeps_scores`; else nulls
 
+    error: BaseException | None = None
+    """What broke the round off. The columns then end before the post that it happened on."""
 
-def from_lists(recommended: list[list[str]]) -> Callable[[slice], pa.Array]:
-    return lambda rows: pa.array(recommended[rows], pa.list_(pa.string()))
+    def head(self, count: int) -> "RoundOutput":
+        """For the first `count` posts."""
+        return RoundOutput(
+            self.outcomes[:count],
+            self.predict_nanoseconds[:count],
+            self.learn_nanoseconds,
+            lambda rows: self.recommended(slice(*rows.indices(count))),
+            lambda: self.scores()[:count],
+        )
 
 
 class ModelRunner(ABC):
-    """Takes one model through rounds."""
-
-    model: object
+    """Takes one model through rounds. Other threads may read `call_started` and `rows_done`."""
 
     is_compiled = False
-    """Whether `play` runs without the GIL, and so gains from a thread."""
+    """Whether `run_round` runs without the GIL, and so gains from a thread."""
 
     score_mask = SCORE
     """The bit of a post's role that has this model predict it."""
+
+    keeps_scores = False
+
+    call_started = 0
+    """The `perf_counter_ns` at which the model was last called, or 0 between rounds."""
+
+    rows_done = 0
+    """How many posts of the round in progress have had their turn, if that can be told."""
+
+    def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
+        self.name, self.model, self.settings, self.lane = name, model, settings, lane
+        self.errors = Counter[str]()
+        """Calls that failed without ending the run, by cause."""
+
+    @staticmethod
+    @abstractmethod
+    def accepts(model: object) -> bool: ...
+
+    @staticmethod
+    def can_save(model: object) -> bool:
+        return True
 
     @abstractmethod
     def run_round(self, plan: RoundPlan) -> RoundOutput: ...
@@ -56,4 +87,7 @@ class ModelRunner(ABC):
         return {}
 
     def load(self, saved: Saved) -> None:  # noqa: B027 (a runner without state has nothing to do)
-        """Go on from what `save` gave."""
+        """Go on from what `save` gave. The lane has been loaded."""
+
+    def close(self) -> None:  # noqa: B027
+        """The run is over, one way or another."""

@@ -1,5 +1,8 @@
 """The predict-then-learn loop of a built-in model."""
 
+from time import perf_counter_ns
+from typing import TypeGuard
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -8,7 +11,7 @@ from tagstream.models.base import Recommender
 from tagstream.models.host import Host
 from tagstream.models.native import compiled, entry, nanoseconds
 from tagstream.posts.role import LEARN
-from tagstream.stream.engine.lane import Lane, RoundPlan
+from tagstream.stream.engine.lane import RoundPlan
 from tagstream.stream.engine.queue import Queue
 from tagstream.stream.runners.base import SCORE_WHOLE, ModelRunner, RoundOutput, Saved
 from tagstream.stream.scoring.metrics import pack_outcome
@@ -20,25 +23,40 @@ class CompiledRunner(ModelRunner):
     model: Recommender
     is_compiled = True
 
-    def __init__(self, model: Recommender, lane: Lane, top: int) -> None:
-        self.model, self.lane, self.top = model, lane, top
-        self._play = _play.specialized(model.state, lane.queue)
+    @staticmethod
+    def accepts(model: object) -> TypeGuard[Recommender]:
+        """A subclass that overrides either method must be run through it, as plain Python."""
+        return (
+            isinstance(model, Recommender)
+            and type(model).learn_one is Recommender.learn_one
+            and type(model).predict_one is Recommender.predict_one
+        )
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
-        posts, text = len(plan.entries), self.lane.vocabulary.__getitem__
-        tags = np.empty((posts, self.top), np.int32)
+        posts, top, text = len(plan.entries), self.settings.top, self.lane.vocabulary.__getitem__
+        tags, scores = np.empty((posts, top), np.int32), np.empty((posts * self.keeps_scores, top))
         counts, outcomes, predicting = np.zeros((3, posts), np.int64)
-        learning = np.empty(plan.due - plan.first_due, np.int64)
-        columns = (tags, counts, outcomes, predicting, learning)
-        learned = self._play(self.model.state, self.lane.queue, self.score_mask, *columns)
+        learning = np.empty(len(plan.learned), np.int64)
+        columns = (tags, scores, counts, outcomes, predicting, learning)
+        self.call_started = perf_counter_ns()
+        _run_round(self.model.state, self.lane.queue, self.score_mask, *columns)
+        self.call_started = 0
+
+        def lists(rows: slice, values: pa.Array) -> pa.Array:
+            offsets = np.append(0, counts[rows].cumsum()).astype(np.int32)
+            return pa.ListArray.from_arrays(offsets, values)
 
         def recommended(rows: slice) -> pa.Array:
-            ids = pa.array(tags[rows][np.arange(self.top) < counts[rows, None]]).dictionary_encode()
+            ids = pa.array(tags[rows][np.arange(top) < counts[rows, None]]).dictionary_encode()
             texts = pa.array(list(map(text, ids.dictionary.to_pylist())), pa.string())
-            offsets = np.append(0, counts[rows].cumsum()).astype(np.int32)
-            return pa.ListArray.from_arrays(offsets, texts.take(ids.indices))
+            return lists(rows, texts.take(ids.indices))
 
-        return RoundOutput(outcomes, predicting, learning[:learned], recommended)
+        def kept_scores() -> pa.Array:
+            if len(scores) < posts:
+                return pa.nulls(posts, pa.list_(pa.float64()))
+            return lists(slice(None), pa.array(scores[np.arange(top) < counts[:, None]]))
+
+        return RoundOutput(outcomes, predicting, learning, recommended, kept_scores)
 
     def state_bytes(self) -> int:
         return self.model.state.nbytes
@@ -51,32 +69,32 @@ class CompiledRunner(ModelRunner):
 
 
 @entry
-def _play(
+def _run_round(
     host: Host,
     queue: Queue,
     score_mask: int,
     tags: NDArray[np.int32],
+    scores: NDArray[np.float64],
     counts: Integers,
     outcomes: Integers,
     predicting: Integers,
     learning: Integers,
-) -> int:
-    cursor, learned = queue.first_due, 0
+) -> None:
+    learned = 0
     for row in range(len(tags) + 1):
-        index = queue.first_new + row
-        due = queue.entries[index].due if row < len(tags) else queue.due
+        index, is_past_end = queue.first_new + row, row == len(tags)
+        due = len(queue.due) if is_past_end else queue.entries[index].due
+        prepared = queue.serials if is_past_end else queue.entries[index].serial
         start = nanoseconds()
         queue.prefetch(index, host.kernel)
-        for waiting in range(cursor, due):
-            if queue.entries[waiting].role & LEARN:
-                queue.read_post(waiting, host.post, host.reads_text)
-                host.post.mine |= score_mask == SCORE_WHOLE
-                host.learn()
-                stop = nanoseconds()
-                learning[learned], start = stop - start, stop
-                learned += 1
-        cursor = due
-        if row == len(tags):
+        for place in range(learned, due):
+            queue.read_post(queue.due[place], prepared, host.post, host.reads_text)
+            host.post.mine |= score_mask == SCORE_WHOLE
+            host.learn()
+            stop = nanoseconds()
+            learning[place], start = stop - start, stop
+        learned = due
+        if is_past_end:
             break
 
         role = queue.entries[index].role
@@ -90,7 +108,8 @@ def _play(
         if role & score_mask:
             counts[row] = host.copy_ranking(tags[row])
             outcomes[row] = _outcome(host, queue, index)
-    return learned
+            for place in range(counts[row] if len(scores) else 0):
+                scores[row, place] = host.ranking.best[place].score
 
 
 @compiled

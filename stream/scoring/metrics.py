@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from tagstream.models.native import compiled
 from tagstream.posts.errors import InputError
-
-MAX_TOP = 50
+from tagstream.stream.settings import MAX_TOP
 
 REPORTED = (
     "f1@5",
@@ -42,7 +41,7 @@ def pack_outcome(hits: int, recommended: int, true_tags: int) -> int:
     return hits | (recommended > 0) << MAX_TOP | true_tags << MAX_TOP + 1
 
 
-def outcome_of(recommended: Sequence[str], true_tags: Collection[str]) -> int:
+def outcome_of(recommended: Collection[str], true_tags: Collection[str]) -> int:
     """The outcome of a list of at most `MAX_TOP` distinct tags."""
     hits = sum(1 << place for place, tag in enumerate(recommended) if tag in true_tags)
     return pack_outcome(hits, len(recommended), len(true_tags))

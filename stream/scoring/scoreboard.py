@@ -2,38 +2,13 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.posts.durations import format_duration, parse_duration
-from tagstream.posts.errors import InputError
 from tagstream.stream.scoring.metrics import Scores
-
-
-@dataclass(frozen=True)
-class RollingWindow:
-    """What rolling figures cover: the last `size` scored posts, or seconds of event time."""
-
-    size: float = 1000
-    by_time: bool = False
-
-    @classmethod
-    def parse(cls, value: "RollingWindow | int | str") -> "RollingWindow":
-        """A whole number is posts, and a duration such as `7d` is event time."""
-        if isinstance(value, RollingWindow):
-            return value
-        text = str(value).strip()
-        by_time = text[-1:].isalpha()
-        size = parse_duration(text) if by_time else int(text) if text.isdecimal() else 0
-        if size <= 0:
-            raise InputError(f"{text!r} is not a window: give a number of posts, or a span like 7d")
-        return cls(size, by_time)
-
-    def __str__(self) -> str:
-        return format_duration(self.size) if self.by_time else f"{self.size:,.0f} posts"
+from tagstream.stream.settings import RollingWindow
 
 
 class Scoreboard:

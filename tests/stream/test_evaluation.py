@@ -1,9 +1,12 @@
 """The online protocol, seen from a model that records what it is told."""
 
+import math
 import os
 import random
 import signal
+import sys
 
+import pandas as pd
 import pytest
 
 from tagstream import models, stream
@@ -11,6 +14,7 @@ from tagstream.models.checks import sample_posts
 from tagstream.posts import InputError, Post, role
 from tagstream.posts.batch import Batch
 from tagstream.posts.source import Arrivals
+from tests.support.outcomes import Favourites
 from tests.support.plain import PlainBLLC, PlainCounts
 
 
@@ -60,7 +64,7 @@ def test_late_post_is_scored_apart_and_learned_now():
 
 def test_post_that_overtakes_only_waiting_ones_is_not_late():
     calls, result = witnessed(Arrivals(at(1, 9, 5, 10)))
-    assert (calls, result.late) == ("?a a@1 ?b ?c b@9 c@9 ?d d@10", 0)
+    assert (calls, result.late) == ("?a a@1 ?b ?c c@5 b@9 ?d d@10", 0)
 
 
 def test_post_marked_late_does_not_move_the_clock():
@@ -69,7 +73,7 @@ def test_post_marked_late_does_not_move_the_clock():
             yield Batch.of(self.posts).replace(role=[role.BOTH, role.BOTH | role.LATE, role.BOTH])
 
     calls, result = witnessed(Marked(at(1, 1e10, 2)))
-    assert (calls, result.late) == ("?a ?b a@1 b@1 ?c c@2", 1)
+    assert (calls, result.late) == ("?a ?b a@1 ?c c@2 b@1e+10", 1)
 
 
 @pytest.mark.parametrize("options", [{}, {"delay": "2h"}, {"protocol": "last-post"}, {"top": 3}])
@@ -113,10 +117,11 @@ def test_models_are_left_trained_and_can_go_on():
     assert result["bll_c"]["f1@5"] == result["bll_c#2"]["f1@5"] > 0
 
 
-def test_model_that_has_learned_the_posts_gets_no_headline_figure():
-    model = models.BLL()
+@pytest.mark.parametrize("make", [models.BLL, PlainBLLC])
+def test_model_that_has_learned_the_posts_gets_no_headline_figure(make):
+    model = make()
     stream.evaluate(sample_posts(), [model])
-    again = stream.evaluate(sample_posts(), [model])
+    again = stream.evaluate(sample_posts(), {"bll": model})
     assert (again["bll"]["scored"], again["bll"]["f1@5"], again.late) == (0, None, 240)
 
 
@@ -146,6 +151,47 @@ def test_error_names_the_model_and_the_post(method):
     message = f"model mine failed in {method} .* 'u' .* 'b' at time 2: ZeroDivisionError"
     with pytest.raises(stream.ModelError, match=message):
         stream.evaluate(at(1, 2, 3), {"mine": model})
+
+
+@pytest.mark.parametrize("size", [1, 37, 1000])
+@pytest.mark.parametrize("fail", [lambda: 1 / 0, sys.exit])
+def test_a_model_that_raises_leaves_everyones_results_so_far(size, fail):
+    posts = [post._replace(time=number) for number, post in enumerate(sample_posts())]
+
+    class Brittle(Witness):
+        def predict_one(self, x):
+            return fail() if x["time"] == 100 else ["a"]
+
+    with pytest.raises(stream.ModelError) as caught:
+        stream.evaluate(Arrivals(posts, size), ["bll", Brittle(), PlainBLLC()])
+    result, wanted = caught.value.result, stream.evaluate(posts[:100], ["bll", PlainBLLC()])
+    assert (result.posts, result.interrupted, result.error) == (100, True, str(caught.value))
+    assert all(result.scores[name].counts == wanted.scores[name].counts for name in wanted.models)
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda scores: {tag: math.log(score) - 50 for tag, score in scores.items()},
+        lambda scores: {tag: score - max(scores.values()) for tag, score in scores.items()},
+        lambda scores: pd.Series(scores, dtype=int),
+        lambda scores: scores | {"refused": False},
+    ],
+)
+def test_only_the_order_of_scores_counts(respell):
+    class Respelled(Favourites):
+        def predict_one(self, x):
+            return respell(super().predict_one(x))
+
+    wanted = stream.recommendations(sample_posts(), Favourites())
+    assert stream.recommendations(sample_posts(), Respelled()) == wanted
+
+
+def test_a_score_that_is_not_a_number_is_an_error():
+    model = Witness()
+    model.predict_one = lambda x: {"a": 1, "b": math.nan}
+    with pytest.raises(stream.ModelError, match="'b' is NaN"):
+        stream.evaluate(at(1), [model])
 
 
 def test_ctrl_c_leaves_every_model_at_the_same_post():
@@ -189,7 +235,7 @@ def test_empty_stream():
         ([models.BLL], {}, "is a class"),
         ([object()], {}, "no learn_one"),
         ([Witness()] * 2, {}, "listed twice"),
-        ("bll", {"ties": "leak"}, "together or sequential"),
+        ("bll", {"ties": "leak"}, "together, sequential"),
         ("bll", {"top": 51}, "from 1 to 50"),
         ("bll", {"delay": -1}, "not a duration"),
     ],

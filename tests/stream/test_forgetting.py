@@ -96,5 +96,5 @@ def test_model_that_was_trained_beside_it_is_left_alone():
 
 
 def test_span_must_be_positive():
-    with pytest.raises(InputError, match="forget must be"):
+    with pytest.raises(InputError, match="--forget: it must be"):
         stream.evaluate(POSTS, "bll", forget=0)

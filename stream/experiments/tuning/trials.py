@@ -13,7 +13,6 @@ from tagstream.stream.engine.model_set import ModelSet
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.experiments.tuning.grid import Maker
 from tagstream.stream.experiments.tuning.periods import Shared
-from tagstream.stream.runners.python import ModelError
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.settings import Settings
 
@@ -55,7 +54,4 @@ def _is_compiled(name: str, make: Maker, settings: Settings) -> bool:
 def _try(name: str, make: Maker, posts: Source, settings: Settings) -> tuple[str, Scores]:
     with _LOADING:
         evaluation = Evaluation({name: make()}, settings)
-    try:
-        return name, evaluation.run(posts).scores[name]
-    except ModelError as error:
-        raise TagstreamError(str(error)) from error  # which, unlike it, survives pickling
+    return name, evaluation.run(posts).scores[name]

@@ -116,7 +116,7 @@ def test_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, monke
         ({"forget": 60}, "--forget unset, not 60"),
         ({"sample": 5}, "--sample unset, not 5"),
         ({"posts": replay.Synthetic(1_200, seed=1)}, "the data 1,200 posts, fingerprint"),
-        ({"observers": Study(splits=True).observers()}, "without DetectorScore"),
+        ({"observers": Study(splits=True).observers()}, "without Splits"),
     ],
 )
 def test_checkpoint_of_another_run_is_refused_and_left_alone(tmp_path, change, named):

@@ -84,7 +84,7 @@ def test_unknown_metric(name):
 
 def test_answers_are_cleaned_like_tags():
     assert clean_ranking([" Python", "python", "", 2005, "b"], 2) == ["python", "2005"]
-    assert clean_ranking({"b": 1, "a": 1, "c": 2, "d": 0}, 10) == ["c", "a", "b"]
+    assert clean_ranking({"b": 1, "a": 1, "c": 2, "d": 0}, 10) == ["c", "a", "b", "d"]
     assert clean_ranking(None, 10) == []
 
 

@@ -31,6 +31,18 @@ def test_history_is_learned_once_and_never_scored(repeated):
     assert [caveat[:10] for caveat in result.caveats] == ["50 post(s)"] * bool(repeated)
 
 
+@pytest.mark.parametrize("differs", ["resource", "text"])
+def test_other_posts_of_that_user_day_and_tags_are_not_taken_for_repeats(differs, tmp_path):
+    def posts(*numbers):
+        rows = (f'u,2020-01-31,"a,b",n{n}' for n in numbers)
+        (tmp_path / "posts.csv").write_text("\n".join([f"user,time,tags,{differs}", *rows]))
+        return replay.read(tmp_path / "posts.csv")
+
+    evaluation = stream.Evaluation(named("bll"), stream.Settings())
+    evaluation.warm_start(posts(3))
+    assert evaluation.run(posts(*range(6))).posts == 5
+
+
 @pytest.mark.parametrize("exported", [True, False])
 def test_live_topic_of_other_peoples_json_follows_a_file(cluster, topic, tmp_path, exported):
     theirs = [

@@ -1,0 +1,13 @@
+"""Which runner takes which model."""
+
+from tagstream.stream.runners.base import ModelRunner
+from tagstream.stream.runners.compiled import CompiledRunner
+from tagstream.stream.runners.logged import LoggedRunner
+from tagstream.stream.runners.python import PythonRunner
+
+RUNNERS: list[type[ModelRunner]] = [CompiledRunner, LoggedRunner, PythonRunner]
+"""The first that accepts a model runs it."""
+
+
+def runner_for(model: object) -> type[ModelRunner]:
+    return next(runner for runner in RUNNERS if runner.accepts(model))

@@ -1,0 +1,117 @@
+"""Walking a round's plan span by span, for models that are called from Python."""
+
+import math
+import weakref
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tagstream.models.answers import Ranked
+from tagstream.posts.errors import TagstreamError
+from tagstream.posts.post import Post
+from tagstream.posts.role import LEARN
+from tagstream.stream.engine.lane import Lane, RoundPlan
+from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
+from tagstream.stream.scoring.metrics import outcome_of
+from tagstream.stream.settings import Settings
+
+_NOT_ASKED: tuple[Ranked, int] = ({}, 0)
+
+_trained: dict[int, tuple[object, float]] = {}
+"""By a model's id: a reference to it, and the time of the latest post that a run had it learn."""
+
+
+def trained_until(model: object) -> float:
+    return _trained.get(id(model), (None, -math.inf))[1]
+
+
+class SpanRunner(ModelRunner):
+    """Keeps the posts that wait to be learned. A subclass says how the model is called."""
+
+    def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
+        super().__init__(name, model, settings, lane)
+        self._waiting: dict[int, Post] = {}
+        self._clock = trained_until(model)
+
+    @abstractmethod
+    def predict(self, posts: Sequence[Post]) -> list[tuple[Ranked, int]]:
+        """Each post's answer, with the nanoseconds that it took. None may see another's tags."""
+
+    @abstractmethod
+    def learn(self, posts: Sequence[Post]) -> list[int]:
+        """Learn the posts in order, and give the nanoseconds that each took."""
+
+    def query(self, post: Post) -> dict[str, Any]:
+        """What the model is told about a post."""
+        return post.to_query()
+
+    def run_round(self, plan: RoundPlan) -> RoundOutput:
+        posts, waiting = list(plan.batch), self._waiting
+        is_asked = (plan.entries["role"] & self.score_mask > 0).tolist()
+        for row, (time, learn_time, role, serial) in enumerate(
+            plan.entries[["time", "learn_time", "role", "serial"]].tolist()
+        ):
+            if role & LEARN:
+                waiting[serial] = _at(posts[row], learn_time)
+            posts[row] = _at(posts[row], time)
+
+        answers: list[tuple[Ranked, int]] = [_NOT_ASKED] * len(posts)
+        learning: list[int] = []
+        error, done = None, 0
+        try:
+            for rows, serials in plan.spans():
+                if asked := [row for row in rows if is_asked[row]]:
+                    found = self.predict([posts[row] for row in asked])
+                    for row, answer in zip(asked, found, strict=True):
+                        answers[row] = answer
+                self.rows_done = done = rows.stop
+                if due := [waiting.pop(serial) for serial in serials]:
+                    self._clock = due[-1].time
+                    learning += self.learn(due)
+        except (TagstreamError, KeyboardInterrupt) as raised:
+            error = raised
+        self.call_started = self.rows_done = 0
+
+        ranked = [answer for answer, _ in answers[:done]]
+        outcomes = [
+            outcome_of(tags, post.tags) if scored else 0
+            for tags, post, scored in zip(ranked, posts, is_asked, strict=False)
+        ]
+        return RoundOutput(
+            np.array(outcomes, np.int64),
+            np.array([took for _, took in answers[:done]], np.int64),
+            np.array(learning, np.int64),
+            lambda rows: pa.array(list(map(list, ranked[rows])), pa.list_(pa.string())),
+            lambda: pa.array(list(map(_scores, ranked)), pa.list_(pa.float64())),
+            error,
+        )
+
+    def save(self) -> Saved:
+        return {"waiting": list(self._waiting.values())}
+
+    def load(self, saved: Saved) -> None:
+        posts = (_post(*fields) for fields in saved["waiting"] if fields)
+        self._waiting = dict(zip(self.lane.waiting()["serial"].tolist(), posts, strict=True))
+        self._clock = self.lane.queue["learned_until"]
+
+    def close(self) -> None:
+        key, reference = id(self.model), self.model
+        if hasattr(type(reference), "__weakref__"):
+            reference = weakref.ref(reference, lambda _: _trained.pop(key, None))
+        _trained[key] = reference, self._clock
+
+
+def _scores(ranked: Ranked) -> list[float | None] | None:
+    return None if None in ranked.values() else list(ranked.values())
+
+
+def _post(user: str, resource: str, time: float, tags: Any, text: str, *more: Any) -> Post:
+    topics, *rest = more
+    return Post(user, resource, time, tuple(tags), text, tuple(map(tuple, topics)), *rest)
+
+
+def _at(post: Post, time: float) -> Post:
+    return post if time == post.time else post._replace(time=time)
