@@ -2,6 +2,7 @@
 
 from tagstream.models.native import Byte, Vec, compiled
 from tagstream.models.parts.names import digest
+from tagstream.models.parts.unspaced import JOINT, PIECES_A_WORD
 from tagstream.models.parts.words import is_letter
 
 LETTERS = 6
@@ -18,7 +19,8 @@ def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers:
     `numbers` says whether to keep words that start with a digit.
     """
     stems.clear()
-    while start < stop and len(stems) < MOST_STEMS:
+    most = MOST_STEMS
+    while start < stop and len(stems) < most:
         end, cut, count = start, start, 0
         while end < stop and (is_letter(text[end]) or (count > 0 and text[end] in _SIGNS)):
             count += text[end] >> 6 != 2  # the other bytes continue a character
@@ -28,6 +30,8 @@ def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers:
         if count > 0 and (numbers or text[start] > _NINE):
             is_plural = cut == end and count > 3 and text[end - 1] == _S
             stems.append(digest(text.address(start), cut - start - is_plural))
+        if text.get(end) == JOINT and end < stop:
+            most = PIECES_A_WORD * MOST_STEMS
         start = end + 1
 
 

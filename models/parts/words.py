@@ -8,6 +8,7 @@ import numpy as np
 from tagstream.models.native import Byte, Int32, Vec, compiled
 from tagstream.models.native.memory import peek
 from tagstream.models.parts.names import Names
+from tagstream.models.parts.unspaced import segment
 
 MAX_TEXT_BYTES = 1_024
 """Models read only this much of a title or a resource's name, so their cost a post is bounded."""
@@ -20,7 +21,7 @@ def fold(text: str) -> str:
     if text.isascii():
         return text
     lowered = unicodedata.normalize("NFC", text[:MAX_TEXT_BYTES].lower())
-    return _NOT_ASCII_NOR_WORD.sub(_keep_marks, lowered)
+    return segment(_NOT_ASCII_NOR_WORD.sub(_keep_marks, lowered), len(lowered.split()) > 1)
 
 
 def _keep_marks(match: re.Match[str]) -> str:
