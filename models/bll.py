@@ -1,6 +1,7 @@
 """Base-level learning: a tag is as available as a memory that decays by a power law."""
 
 import math
+from typing import Any
 
 from tagstream.models.base import Recommender
 from tagstream.models.native import Struct, compiled, fastmath
@@ -10,18 +11,22 @@ from tagstream.models.parts.fading import Fading, FadingSignal, Profile
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.mix import mix
 from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.ties import signed
 from tagstream.models.parts.trace import Trace
 
 TOLERANCE = 0.006  # how far merging uses may lower an activation
 
 
-class Memory(Fading):
+class TagUses(Fading):
     uses: Trace
 
 
-class Mind(Struct):
-    tags: Profile[Memory]
+class UserUses(Struct):
+    tags: Profile[TagUses]
     uses: Trace  # of all tags together
+
+    def keep_only(self, keys: Any, terms: Any) -> None:
+        self.tags.keep_only(keys, terms)
 
 
 class BaseLevel(FadingSignal):
@@ -29,24 +34,27 @@ class BaseLevel(FadingSignal):
 
     d: float
     closeness: float
-    users: ByUser[Mind]
+    users: ByUser[UserUses]
 
-    def tags(self, query: Query) -> Profile[Memory]:
+    def tags(self, query: Query) -> Profile[TagUses]:
         return self.users.get(query.user).tags
 
-    def strength(self, row: Memory, query: Query) -> float:
+    def strength(self, row: TagUses, query: Query) -> float:
         return activation(row.uses, query.time, self.d)
 
     def total(self, query: Query) -> float:
         return activation(self.users.get(query.user).uses, query.time, self.d)
 
+    def signature(self, row: TagUses, query: Query) -> int:
+        return row.uses.signature() if self.d else signed(0, self.strength(row, query))
+
     def learn(self, post: TaggedPost) -> None:
         if post.mine:
-            mind = self.users.at(post.user)
-            mind.uses.add(post.time, float(len(post.tags)), self.closeness)
+            user = self.users.at(post.user)
+            user.uses.add(post.time, float(len(post.tags)), self.closeness)
             for tag in post.tags:
-                slot = mind.tags.use(tag)
-                mind.tags.rows[slot].uses.add(post.time, 1.0, self.closeness)
+                slot = user.tags.use(tag)
+                user.tags.rows[slot].uses.add(post.time, 1.0, self.closeness)
 
 
 @compiled

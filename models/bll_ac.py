@@ -1,7 +1,7 @@
 """Base-level learning, with the resource's tags as cues that call the user's own to mind."""
 
 from tagstream.models.base import Recommender
-from tagstream.models.bll import BaseLevel, Memory, base_level
+from tagstream.models.bll import BaseLevel, TagUses, base_level
 from tagstream.models.native import Scratch, Vec, compiled
 from tagstream.models.parameters import number, whole
 from tagstream.models.parts.cooccurrence import Cooccurrence
@@ -38,7 +38,7 @@ class Activation(Signal):
         self.base.learn(post)
         self.cooccurrence.learn(post)
 
-    def tags(self, query: Query) -> Profile[Memory]:
+    def tags(self, query: Query) -> Profile[TagUses]:
         return self.base.tags(query)
 
     def strength_of(self, tag: int, query: Query) -> float:
@@ -84,7 +84,7 @@ class Activation(Signal):
                 self.marks.pad(memory.key + 1)
                 self.marks[memory.key] = query.serial
 
-    def _is_own(self, tag: int, own: Profile[Memory], query: Query) -> bool:
+    def _is_own(self, tag: int, own: Profile[TagUses], query: Query) -> bool:
         return self.marks.get(tag) == query.serial if self.is_marked else own.find(tag) >= 0
 
     def _spread(self, cue: int, attention: float, query: Query) -> float:

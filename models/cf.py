@@ -7,7 +7,7 @@ from tagstream.models.parts.counts import Counts
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.ids import UserId
 from tagstream.models.parts.kernel import Kernel
-from tagstream.models.parts.likeness import Likeness, Nearest
+from tagstream.models.parts.likeness import Likeness, NearestUsers
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import ByResource, Keyed, Map
 from tagstream.models.parts.tally import Tally
@@ -24,7 +24,7 @@ class Neighbourhood(Kernel):
     k: int
     likeness: Likeness
     resources: ByResource[Map[Tagger]]
-    neighbours: Scratch[Nearest]
+    neighbours: Scratch[NearestUsers]
     votes: Scratch[Tally]
 
     def learn(self, post: TaggedPost) -> None:

@@ -21,13 +21,14 @@ from tagstream.models.parts.tally import Tally
 
 SPREAD = 0.17  # new factors are uniform within this of 0, a standard deviation of 0.1
 RECENT = 256  # the size of the sample of recent posts
+TRAINED_TAGS = 64  # of a post at one time. Of more, an evenly spaced sample is trained on
 LIMIT = np.float32(4)  # on a factor's size, so that too high a rate cannot overflow it
 CLEAR_MARGIN = 6.0  # a pair this far apart is skipped: its step would be under 0.25% of the rate
 
 Vector = NDArray[np.float32]
 
 
-class Tag(Struct):
+class TagFactors(Struct):
     factors: Vec[Float32]
     bias: float
 
@@ -44,7 +45,7 @@ class Factors(Struct):
     regularisation: float
     users: ByUser[Vec[Float32]]
     resources: ByResource[Vec[Float32]]
-    tags: ByTerm[Tag]
+    tags: ByTerm[TagFactors]
 
     def meet(self, post: TaggedPost, chance: Chance) -> None:
         """Give factors to whatever is new in the post."""
@@ -60,10 +61,12 @@ class Factors(Struct):
     def of_resource(self, resource: int) -> Vector:
         return self.resources.get(resource).array(0, len(self.resources.get(resource)))
 
-    def score(self, user: Vector, resource: Vector, tag: Tag) -> float:
+    def score(self, user: Vector, resource: Vector, tag: TagFactors) -> float:
         return _dot(user, self._tag_u(tag)) + _dot(resource, self._tag_r(tag)) + tag.bias
 
-    def step(self, user: Vector, resource: Vector, right: Tag, wrong: Tag, margin: float) -> None:
+    def step(
+        self, user: Vector, resource: Vector, right: TagFactors, wrong: TagFactors, margin: float
+    ) -> None:
         """Climb ln σ(margin), where margin = the right tag's score − the wrong one's."""
         pull, decay = self.rate / (1 + math.exp(margin)), self.rate * self.regularisation
         tag_decay = decay if self.offset else decay / 2  # one vector takes both halves of the step
@@ -73,10 +76,10 @@ class Factors(Struct):
             right.bias += pull - decay * right.bias
             wrong.bias -= pull + decay * wrong.bias
 
-    def _tag_u(self, tag: Tag) -> Vector:
+    def _tag_u(self, tag: TagFactors) -> Vector:
         return tag.factors.array(0, self.size)
 
-    def _tag_r(self, tag: Tag) -> Vector:
+    def _tag_r(self, tag: TagFactors) -> Vector:
         return tag.factors.array(self.offset, self.offset + self.size)
 
 
@@ -110,7 +113,7 @@ def _nudge(
         wrong[index] = min(max(tag_kept * bad - by * own, -LIMIT), LIMIT)
 
 
-class Example(Struct):
+class PastPost(Struct):
     user: UserId
     resource: ResourceId
     tags: Vec[Int32]
@@ -125,8 +128,8 @@ class Factorisation(Kernel):
     memory: int
     candidates: int
     chance: Chance
-    past: Reservoir[Example]
-    recent: Reservoir[Example]
+    past: Reservoir[PastPost]
+    recent: Reservoir[PastPost]
     all_tags: AllTags
     user_tags: UserTags
     resource_tags: ResourceTags
@@ -146,7 +149,7 @@ class Factorisation(Kernel):
             self._train(example.user, example.resource, example.tags)
         self._train(post.user, post.resource, post.tags)
 
-    def _keep(self, post: TaggedPost, examples: Vec[Example], slot: int) -> None:
+    def _keep(self, post: TaggedPost, examples: Vec[PastPost], slot: int) -> None:
         if slot >= 0:
             example = examples[slot]
             example.user, example.resource = post.user, post.resource
@@ -155,8 +158,9 @@ class Factorisation(Kernel):
     def _train(self, user: int, resource: int, tags: Vec[Int32]) -> None:
         factors, known = self.factors, self.all_tags.counts.rows
         of_user, of_resource = factors.of_user(user), factors.of_resource(resource)
-        for tag in tags:
-            right = factors.tags.get(tag)
+        step = 1 + (len(tags) - 1) // TRAINED_TAGS
+        for place in range(self.chance.below(step) if step > 1 else 0, len(tags), step):
+            right = factors.tags.get(tags[place])
             score = factors.score(of_user, of_resource, right)
             for _ in range(self.negatives):
                 other = known[self.chance.below(len(known))].key

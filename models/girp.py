@@ -10,29 +10,30 @@ from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.mix import Mix
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.ties import signed
 
 
-class Usage(Fading):
+class TagSpan(Fading):
     count: Int32
     first: Int32  # the number of a post among the user's, from 0
     last: Int32
 
 
-class History(Struct):
-    tags: Profile[Usage]
+class UserSpans(Struct):
+    tags: Profile[TagSpan]
     posts: int
     assignments: int
 
 
-class Interest(FadingSignal):
+class UsagePattern(FadingSignal):
     """U · F · L^−F, where F and L are the logarithms of the posts since the first and last use."""
 
-    users: ByUser[History]
+    users: ByUser[UserSpans]
 
-    def tags(self, query: Query) -> Profile[Usage]:
+    def tags(self, query: Query) -> Profile[TagSpan]:
         return self.users.get(query.user).tags
 
-    def strength(self, row: Usage, query: Query) -> float:
+    def strength(self, row: TagSpan, query: Query) -> float:
         if row.count == 0:
             return 0.0
         posts = self.users.get(query.user).posts
@@ -42,24 +43,27 @@ class Interest(FadingSignal):
     def total(self, query: Query) -> float:
         return float(self.users.get(query.user).assignments)
 
-    def consider(self, row: Usage, slot: int, query: Query, ranking: Ranking) -> float:
+    def consider(self, row: TagSpan, slot: int, query: Query, ranking: Ranking) -> float:
         strength = self.strength(row, query)
         if strength >= ranking.floor:
             ranking.insert(row.key, strength, slot)
         # An unused tag only fades, but for a brand-new one: the next post lifts it to almost 1.
         return 1.0 if row.first == self.users.get(query.user).posts - 1 else strength
 
+    def signature(self, row: TagSpan, query: Query) -> int:
+        return signed(signed(row.count, float(row.first)), float(row.last))
+
     def learn(self, post: TaggedPost) -> None:
         if post.mine:
-            history = self.users.at(post.user)
+            user = self.users.at(post.user)
             for tag in post.tags:
-                slot = history.tags.use(tag)
-                usage = history.tags.rows[slot]
-                if usage.count == 0:
-                    usage.first = history.posts
-                usage.count, usage.last = usage.count + 1, history.posts
-            history.posts += 1
-            history.assignments += len(post.tags)
+                slot = user.tags.use(tag)
+                span = user.tags.rows[slot]
+                if span.count == 0:
+                    span.first = user.posts
+                span.count, span.last = span.count + 1, user.posts
+            user.posts += 1
+            user.assignments += len(post.tags)
 
 
 class GIRP(Recommender):
@@ -81,7 +85,7 @@ class GIRP(Recommender):
     scope = "user"
 
     def describe(self) -> Kernel:
-        return Interest()
+        return UsagePattern()
 
 
 class GIRPTM(Recommender):
@@ -90,4 +94,4 @@ class GIRPTM(Recommender):
     name = "girptm"
 
     def describe(self) -> Kernel:
-        return Mix(personal=Interest(), personal_weight=1.0, resource_weight=1.0)
+        return Mix(personal=UsagePattern(), personal_weight=1.0, resource_weight=1.0)

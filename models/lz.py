@@ -7,16 +7,17 @@ from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.fading import Fading, FadingSignal, Profile
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.ties import signed
 from tagstream.posts.durations import DAY
 
 
-class Use(Struct):
+class TimedUse(Struct):
     time: float
     before: float  # the sum of the earlier uses' times, each counted from the first use
 
 
 class RecentUses(Fading):
-    uses: Vec[Use]
+    uses: Vec[TimedUse]
 
     def add(self, time: float, width: float) -> None:
         expired = self.older_than(time, width)
@@ -67,6 +68,14 @@ class Recent(FadingSignal):
         if self.uniform or count == 0:
             return float(count)
         return (count * self.width - row.total_age(query.time, first)) / self.width
+
+    def signature(self, row: RecentUses, query: Query) -> int:
+        first = row.older_than(query.time, self.width)
+        signature = signed(0, float(len(row.uses) - first))
+        if not self.uniform:
+            for index in range(first, len(row.uses)):
+                signature = signed(signature, row.uses[index].time)
+        return signature
 
     def learn(self, post: TaggedPost) -> None:
         if post.mine:

@@ -14,17 +14,13 @@ from tagstream.models.parts.kernel import Kernel, Signal
 from tagstream.models.parts.mix import mix
 from tagstream.models.parts.personomy import Bookmark, Personomy
 from tagstream.models.parts.ranking import Ranking
-from tagstream.models.parts.tables import ByUser, Keyed, Map
+from tagstream.models.parts.tables import ByUser, LastUse, Map
 from tagstream.models.parts.tally import Tally
 
 HISTORY = 4_000
 
 
-class LastUse(Keyed):
-    time: float
-
-
-class Memory(Struct):
+class PostMemory(Struct):
     posts: Personomy[Weighted]  # the semantic and the lexical matrix
     last_uses: Map[LastUse]  # of topics or of tags, whichever are forgotten
 
@@ -37,7 +33,7 @@ class Layers(Signal):
     history: int
     forgets_topics: bool
     forgets_tags: bool
-    users: ByUser[Memory]
+    users: ByUser[PostMemory]
 
     probe: Scratch[Vec[float]]  # the input layer: the query's topics as a unit vector
     recencies: Scratch[Tally]  # of the topics met so far
@@ -102,7 +98,7 @@ class Layers(Signal):
             product += self.probe.get(topic.key) * topic.weight
         return product / post.length if product else 0.0
 
-    def _topic_recency(self, memory: Memory, post: Bookmark, now: float) -> float:
+    def _topic_recency(self, memory: PostMemory, post: Bookmark, now: float) -> float:
         total = 0.0
         for place in range(post.cue_start, post.cue_stop):
             topic = memory.posts.cues[place]

@@ -1,5 +1,7 @@
 """How often each tag was used: by everyone, by a user, or on a resource."""
 
+from typing import Any
+
 from tagstream.models.native import Int32
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.kernel import Signal
@@ -49,15 +51,18 @@ class TagCounts(Counts):
         for tag in post.tags:
             if len(self.rows) <= LONG:
                 self.add(tag)
-                self.choose_lead(terms)
+                self._choose_lead(terms)
             else:
                 left = self.slot_for(tag)
                 self.add(tag)
                 self._challenge(self.find(tag), terms)
                 self._challenge(left, terms)
 
-    def choose_lead(self, terms: Names) -> None:
-        """Call this after removing rows."""
+    def keep_only(self, keys: Any, terms: Names) -> None:
+        if self.drop_others(keys):
+            self._choose_lead(terms)
+
+    def _choose_lead(self, terms: Names) -> None:
         if len(self.rows) > LONG:
             for slot in range(LEAD, len(self.rows)):
                 self._challenge(slot, terms)
@@ -78,7 +83,7 @@ class TagCounts(Counts):
                 self.swap(last, slot)
 
 
-class Popularity(Signal):
+class CountShares(Signal):
     """Each tag's share of some counts."""
 
     def strength(self, row: Count, query: Query) -> float:
@@ -96,7 +101,7 @@ class Popularity(Signal):
         return float(self.tags(query).total)
 
 
-class AllTags(Popularity):
+class AllTags(CountShares):
     counts: TagCounts
 
     def tags(self, query: Query) -> TagCounts:
@@ -106,7 +111,7 @@ class AllTags(Popularity):
         self.counts.count_tags(post)
 
 
-class UserTags(Popularity):
+class UserTags(CountShares):
     """U: each tag's share of the user's tag assignments."""
 
     users: ByUser[TagCounts]
@@ -119,7 +124,7 @@ class UserTags(Popularity):
             self.users.at(post.user).count_tags(post)
 
 
-class ResourceTags(Popularity):
+class ResourceTags(CountShares):
     """R: each tag's share of the resource's tag assignments."""
 
     resources: ByResource[TagCounts]

@@ -43,7 +43,7 @@ class Owner(Struct, Generic[Link]):
     unit: float  # what each of its assignments adds to the mean shares: about 1 / tags.total
 
 
-class Tag(Struct):
+class TagNode(Struct):
     links: Reservoir[TagLink]
 
 
@@ -77,7 +77,7 @@ class Folksonomy(Struct):
     chance: Chance
     users: ByUser[Owner[UserLink]]
     resources: ByResource[Owner[ResourceLink]]
-    tags: ByTerm[Tag]
+    tags: ByTerm[TagNode]
     counts: Counts
     by_users: MeanShares
     by_resources: MeanShares

@@ -9,7 +9,7 @@ class Gap(Struct):
     order: int
 
 
-class Neighbour(Struct):
+class NearGap(Struct):
     distance: float
     similarity: float
     order: int
@@ -18,7 +18,7 @@ class Neighbour(Struct):
 class Nearest(Struct):
     """The nearest gaps so far, the latest first among equally near ones."""
 
-    found: Vec[Neighbour]
+    found: Vec[NearGap]
     k: int
 
     def offer(self, gap: Gap, distance: float) -> bool:

@@ -40,8 +40,7 @@ class Assignments(Counts):
         self.rows[last].count = count - 1
         self.total -= 1
         if count == 1 and 4 * last <= 3 * len(self.rows):
-            self.rows.truncate(last)
-            self.reindex()
+            self.truncate(last)
 
 
 class Token(Struct):

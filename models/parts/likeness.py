@@ -16,7 +16,7 @@ class Neighbour(Struct):
     user: UserId
 
 
-class Nearest(Struct):
+class NearestUsers(Struct):
     """Keeps the `limit` most similar of the users offered. Equals rank by their names."""
 
     best: Vec[Neighbour]
@@ -78,7 +78,7 @@ class Likeness(Struct):
     users: ByUser[Taste]
     users_of: ByTerm[Users]
     overlaps: Scratch[Tally]
-    shortlist: Scratch[Nearest]
+    shortlist: Scratch[NearestUsers]
 
     @property
     def depth(self) -> int:
@@ -93,7 +93,7 @@ class Likeness(Struct):
         for tag in post.tags:
             self.users_of.at(tag).add(post.user)
 
-    def search(self, query: Query, group: Any, within_group: bool, nearest: Nearest) -> None:
+    def search(self, query: Query, group: Any, within_group: bool, nearest: NearestUsers) -> None:
         """Offer the users nearest to the query's: all, or only the keys of the map `group`."""
         if within_group and len(group.rows) <= self.reads // 16:
             for member in group.rows:

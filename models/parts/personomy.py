@@ -3,6 +3,9 @@
 from typing import Generic, TypeVar
 
 from tagstream.models.native import Int32, Struct, Vec
+from tagstream.posts.post import MAX_TAGS
+
+MEAN_TAGS = 16  # of the posts that are read, at most
 
 Cue = TypeVar("Cue")
 
@@ -25,8 +28,12 @@ class Personomy(Struct, Generic[Cue]):
     tags: Vec[Int32]
 
     def latest(self, history: int) -> range:
-        """The numbers of the last `history` bookmarks."""
-        return range(max(len(self.bookmarks) - history, 0), len(self.bookmarks))
+        """The numbers of the last `history` bookmarks, or of fewer if they have very many tags."""
+        first = max(len(self.bookmarks) - history, 0)
+        first_tag = len(self.tags) - max(MEAN_TAGS * history, MAX_TAGS)
+        while first < len(self.bookmarks) and self.bookmarks[first].tag_start < first_tag:
+            first += 1
+        return range(first, len(self.bookmarks))
 
     def close(self, tags: Vec[Int32], history: int) -> Bookmark:
         """Make a bookmark of these tags and the cues added since the last. Keep `history` or so."""

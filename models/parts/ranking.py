@@ -2,8 +2,10 @@
 
 import math
 
-from tagstream.models.native import Int32, Ref, Struct, Vec
+from tagstream.models.native import Int32, Ref, Struct, Vec, compiled
 from tagstream.models.parts.events import Lexicon, Query
+from tagstream.models.parts.tables import Map
+from tagstream.models.parts.ties import TieHead
 
 POSITIVE = 1e-300
 _SPLITTER = 2.0**17 + 1  # multiplying by it and subtracting rounds a float to 36 bits
@@ -26,17 +28,23 @@ class Ranking(Struct):
     limit: int
     floor: float  # a lower score cannot get in
     sealed: int
+    has_logarithms: bool  # whether scores may be of any sign, as they are after `seal`
     names: Ref[Lexicon]
-    worklist: Vec[Int32]  # for whoever searches on its behalf
+
+    # Working space for a `Profile` that searches on its behalf.
+    worklist: Vec[Int32]
+    examined: Vec[Int32]
+    tie_heads: Map[TieHead]
 
     def open(self, query: Query, limit: int) -> None:
         """Start an empty ranking that takes positive scores."""
         self.best.clear()
         self.limit, self.floor, self.sealed, self.names = limit, POSITIVE, 0, query.names
+        self.has_logarithms = False
 
     def seal(self) -> None:
         """Fix the tags so far in their places. Any score, such as a logarithm, may follow them."""
-        self.sealed = len(self.best)
+        self.sealed, self.has_logarithms = len(self.best), True
         self.floor = math.inf if self.is_full else -math.inf
 
     @property
@@ -49,6 +57,14 @@ class Ranking(Struct):
                 return True
         return False
 
+    def shuts_out(self, score: float, tag: int) -> bool:
+        """Whether no lower score could get in, nor this one for a tag that sorts after `tag`."""
+        if score < self.floor:
+            return True
+        if not self.is_full or rounded(score) > self.best.last.score:
+            return False
+        return not self.names.terms.precedes(tag, self.best.last.tag)
+
     def offer(self, tag: int, score: float) -> None:
         """Consider a tag that has not been offered before."""
         if score >= self.floor:
@@ -56,9 +72,7 @@ class Ranking(Struct):
 
     def insert(self, tag: int, score: float, slot: int) -> None:
         """Like `offer` for a score that reaches the floor, and remember the tag's `slot`."""
-        split = score * _SPLITTER
-        score = split - (split - score)
-        best = self.best
+        score, best = rounded(score), self.best
         place = len(best)
         if place < self.limit:
             best.push()
@@ -83,3 +97,9 @@ class Ranking(Struct):
             self.best.clear()
         for ranked in self.best:
             ranked.score *= factor
+
+
+@compiled
+def rounded(score: float) -> float:
+    split = score * _SPLITTER
+    return split - (split - score)

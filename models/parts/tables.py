@@ -1,6 +1,6 @@
 """Where state is kept: a row for each user, resource or term, and small maps inside the rows."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tagstream.models.native import Int32, Struct, Vec
 from tagstream.models.native.layout import StructType
@@ -44,6 +44,10 @@ class ByTerm(Table[Row]):
 
 class Keyed(Struct):
     key: Int32
+
+
+class LastUse(Keyed):
+    time: float
 
 
 KeyedRow = TypeVar("KeyedRow", bound=Keyed)
@@ -94,6 +98,27 @@ class Map(Struct, Generic[KeyedRow]):
     def clear(self) -> None:
         self.rows.clear()
         self.index.clear()
+
+    def keep_only(self, keys: Any, terms: Any) -> None:
+        """Drop the rows whose keys are not in the map `keys`. A subclass also mends its order."""
+        self.drop_others(keys)
+
+    def drop_others(self, keys: Any) -> bool:
+        """Whether any row had to go. The rest keep their order."""
+        kept = 0
+        for slot in range(len(self.rows)):
+            if keys.find(self.rows[slot].key) >= 0:
+                self.rows.swap(slot, kept)
+                kept += 1
+        return self.truncate(kept)
+
+    def truncate(self, length: int) -> bool:
+        """Drop the rows from slot `length` on, and say whether there were any."""
+        if length >= len(self.rows):
+            return False
+        self.rows.truncate(length)
+        self.reindex()
+        return True
 
     def reindex(self) -> None:
         """Rebuild the index. Call this after removing or reordering `rows` directly."""

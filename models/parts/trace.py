@@ -1,6 +1,7 @@
 """When a tag was used, in space that grows with the logarithm of its uses."""
 
 from tagstream.models.native import Float32, Int32, Struct, Vec
+from tagstream.models.parts.ties import signed
 
 EXACT_USES = 32  # a shorter trace is never merged
 
@@ -32,6 +33,13 @@ class Trace(Struct):
         """Keep the uses so far apart from those to come."""
         self._retire(closeness)
         self.boundary = len(self.earlier)
+
+    def signature(self) -> int:
+        """A hash of the uses."""
+        signature = signed(signed(0, self.latest), self.latest_count)
+        for burst in self.earlier:
+            signature = signed(signed(signature, burst.time), burst.count)
+        return signature
 
     def _retire(self, closeness: float) -> None:
         if self.latest_count:

@@ -5,9 +5,11 @@ from tagstream.models.parts.counts import Counts
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.tables import ByTerm
 from tagstream.models.parts.tally import Tally
+from tagstream.models.parts.unspaced import words_allowed
 
 MOST_WORDS = 32  # distinct words read from the start of a title
 MOST_TAGS = 512  # kept for a word; past this, the less used half is dropped
+TAGS_A_WORD = 128  # of one post. If it has more, its words share them out
 
 
 class Word(Struct):
@@ -27,19 +29,20 @@ class WordTags(Struct):
         """The words that are read, as the keys of rows. It is valid until the next call."""
         distinct = self.distinct
         distinct.clear()
+        most = words_allowed(query.text, MOST_WORDS)
         for word in query.words:
-            if len(distinct.rows) < MOST_WORDS:
+            if len(distinct.rows) < most:
                 distinct.add(word, 1.0)
         return distinct
 
     def learn(self, post: TaggedPost) -> None:
         self.posts += 1
-        for row in self.title(post).rows:
-            word = self.words.at(row.key)
+        words, step = self.title(post).rows, 1 + (len(post.tags) - 1) // TAGS_A_WORD
+        for number in range(len(words)):
+            word = self.words.at(words[number].key)
             word.posts += 1
             if len(word.tags.rows) > MOST_TAGS:
-                word.tags.rows.truncate(MOST_TAGS // 2)
-                word.tags.reindex()
-            for tag in post.tags:
-                word.tags.add(tag)
-                word.as_tag += tag == row.key
+                word.tags.truncate(MOST_TAGS // 2)
+            word.as_tag += post.tags.holds(words[number].key)
+            for place in range(number % step, len(post.tags), step):
+                word.tags.add(post.tags[place])

@@ -1,5 +1,7 @@
 """The user's own tags and habits."""
 
+from typing import Any
+
 from tagstream.models.blend.sheet import Sheet
 from tagstream.models.blend.signals import Candidate, Context
 from tagstream.models.blend.sources.measures import faded
@@ -51,6 +53,9 @@ class Person(Struct):
     imitation: Habit
     previous: PreviousPost
     tags: Map[Usage]
+
+    def keep_only(self, keys: Any, terms: Any) -> None:
+        self.tags.keep_only(keys, terms)
 
 
 class UserSource(Struct):
