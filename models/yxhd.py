@@ -109,12 +109,16 @@ class Bayes(Kernel):
         personomy.close(post.tags, self.history)
 
     def _ask_prior(self, query: Query) -> None:
-        """Give the prior model's tags shares in proportion to 1 / rank."""
-        self.ranked.open(query, PRIOR_TAGS)
-        self.prior.predict(query, self.ranked)
+        """Make the prior model's scores a distribution: for TIM, Yin's P(tag | user) at a time."""
+        ranked, highest = self.ranked, -math.inf
+        ranked.open(query, PRIOR_TAGS)
+        self.prior.predict(query, ranked)
         self.preferred.clear()
-        for place in range(len(self.ranked.best)):
-            self.preferred.add(self.ranked.best[place].tag, 1 / (place + 1))
+        for best in ranked.best:
+            highest = max(highest, best.score)
+        for best in ranked.best:
+            weight = math.exp(best.score - highest) if ranked.has_logarithms else best.score
+            self.preferred.add(best.tag, weight)
         total = self.preferred.total()
         for tag in self.preferred.rows:
             tag.weight /= total
@@ -172,7 +176,7 @@ class YXHD(Recommender):
     Parameters
     ----------
     prior
-        A built-in model, or its name, whose ranking replaces the user's counts in P(tag | user).
+        A built-in model, or its name, whose scores replace the user's counts in P(tag | user).
     neighbours
         How many similar users lend their counts.
     history

@@ -10,6 +10,7 @@ from tagstream.models.checks import sample_posts
 from tagstream.models.lhkm import LHKM
 from tagstream.models.parts.word_tags import MOST_TAGS, MOST_WORDS
 from tagstream.models.yxhd import YXHD
+from tagstream.posts.durations import DAY
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import Post
 from tagstream.replay.synth import Synthetic
@@ -43,11 +44,21 @@ def test_lhkm_agrees(posts, profile):
     assert_agrees(LHKM(profile), PlainLHKM(profile), posts)
 
 
-@pytest.mark.parametrize("prior", [None, "tim"])
+@pytest.mark.parametrize("prior", [None, "tim", "tim:fill=false"])
 def test_yxhd_agrees_without_neighbours(prior):
     model = YXHD(prior, neighbours=0, reach=100)
     plain = PlainYXHD(prior and models.create(prior), neighbours=0)
     assert_agrees(Probabilities(model), plain, sample_posts(300), 1e-8)
+
+
+def test_yxhd_takes_its_prior_from_the_kernel_of_tim():
+    model = models.create("yxhd:prior=(tim:kappa=0,epsilon=1)")
+    model.learn_one(query(), ["old"])
+    model.learn_one(query() | {"time": DAY}, ["new"])
+    # σ is a day, so the uses weigh 1/e and 1. Everyone's shares count as 10 uses beside these 2.
+    prior = {"new": 1 / (1 + 1 / math.e), "old": 1 / (math.e + 1)}
+    found = Probabilities(model).score_one(query() | {"time": 3 * DAY})
+    assert found == pytest.approx({tag: (2 * p + 10 / 2) / 12 for tag, p in prior.items()})
 
 
 def test_yxhd_agrees_once_the_neighbours_have_met():

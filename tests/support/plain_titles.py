@@ -99,8 +99,10 @@ class PlainYXHD(Plain):
     def scores(self, x):
         user, peers = x["user"], self.peers(x["user"])
         tags = self.user_tags.get(user, Counter())
-        ranked = self.prior.predict_one(x, 30) if self.prior else []
-        own = share({tag: 1 / rank for rank, tag in enumerate(ranked, 1)} or tags)
+        prior = self.prior.score_one(x, 30) if self.prior else {}
+        if prior and self.prior.name == "tim":
+            prior = {tag: math.exp(log - max(prior.values())) for tag, log in prior.items()}
+        own = share(prior or tags)
         uses, everyone = tags.total(), share(self.tags)
         similar = [share(self.user_tags[peer]) for peer in peers] or [everyone]
         words = [word for word in words_of(x) if self.words[word]]
