@@ -25,8 +25,8 @@ from benchmarks.harness import (
 from tagstream import models, replay, stream
 from tagstream.stream import experiments
 from tagstream.stream.experiments import Significance, Table
-from tagstream.stream.experiments.suites import KOWALD, YIN
-from tagstream.stream.experiments.table import Column, figure_column
+from tagstream.stream.findings.table import Column, figure_column
+from tagstream.stream.specs.suites import KOWALD, YIN
 
 PAGE = ROOT / "docs" / "findings.md"
 LARGE = {

@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.harness import TAGSTREAM, Figure, lobsters, run_process, scaled, synthetic_file
 from tagstream import replay, stream
-from tagstream.models.registry import DEFAULT_MODELS, named
+from tagstream.models.registry import named
 from tagstream.posts.durations import DAY
 from tagstream.replay.replayer.sender import send
 from tagstream.stream.checkpoint import Checkpoints, Counted
-from tagstream.stream.group import Job, Worker
+from tagstream.stream.specs.run import DEFAULT_MODELS
 from tagstream.transport.broker import LocalBroker
 from tagstream.transport.settings import Cluster, Sending
 from tests.support.groups import members
@@ -93,7 +93,9 @@ def _work(cluster: Cluster, topic: str, group: str, count: int) -> tuple[float, 
 
     stream.evaluate(replay.Synthetic(1_000), "bll")
     meter = Meter()
-    result = Worker(cluster, Job(group, topic, lambda: named("bll")), [Starter(), meter]).run()
+    result = stream.evaluate(
+        models="bll", kafka=cluster.address, topic=topic, group=group, observers=[Starter(), meter]
+    )
     return meter.cpu, meter.bytes, result.posts
 
 

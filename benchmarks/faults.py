@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.harness import TAGSTREAM, Figure, scaled
 from tagstream import replay, stream
-from tagstream.models.registry import DEFAULT_MODELS
+from tagstream.stream.specs.run import DEFAULT_MODELS
 from tagstream.transport.broker import LocalBroker
 from tests.support.outcomes import figures
 from tests.support.programs import wait_for

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.harness import Figure, lobsters, scaled
 from tagstream import models, replay, stream
 from tagstream.stream.latency import Load, hold
-from tagstream.stream.latency.load import Laps
+from tagstream.stream.latency.laps import Laps
 from tagstream.stream.monitor.measures.drift import Drift
 from tagstream.stream.monitor.monitor import Monitor
 from tagstream.stream.monitor.planted import Renamed

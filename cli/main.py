@@ -37,10 +37,6 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"tagstream.cli.commands.{cmd_name}").command
-        for option in command.params:
-            if isinstance(option, click.Option) and option.envvar is None:
-                flag = max(option.opts, key=len).lstrip("-")
-                option.envvar = "TAGSTREAM_" + flag.upper().replace("-", "_")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -51,8 +47,9 @@ class _Commands(click.Group):
 @click.group(
     "tagstream",
     cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
-    epilog="Any option can also be set in the environment: --rate as TAGSTREAM_RATE, and so on.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Any option can also be set in the environment, --rate as TAGSTREAM_RATE and so on, "
+    "or in a --config file. Flags beat the environment, which beats the file.",
 )
 @click.version_option(package_name="tagstream")
 def program() -> None:

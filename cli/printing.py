@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 
 import click
 import orjson
@@ -16,6 +16,20 @@ def notice(message: str) -> None:
 def aside() -> AbstractContextManager[object]:
     """Keep what is printed meanwhile, as by a user's model, out of the results."""
     return redirect_stdout(sys.stderr)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
+    """A function that shows how many of a total are done, if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def show_notices() -> None:

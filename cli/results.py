@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import click
 
 from tagstream.cli.printing import aside, notice, print_json, print_table
-from tagstream.stream.experiments.summary import tables
-from tagstream.stream.experiments.table import Table, visible
+from tagstream.stream.findings.summary import tables
+from tagstream.stream.findings.table import Table, visible
 from tagstream.stream.result import Result
 
 

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,7 +19,6 @@ from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 
 ENTRY_POINT_GROUP = "tagstream.models"
-DEFAULT_MODELS = ("mp_ur", "bll_c", "tim", "blend")
 
 _DOTTED = "name a class by its dotted path, such as folder.file.Class for folder/file.py"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -32,6 +32,11 @@ class Model(Protocol):
     def predict_one(self, x: Any, /) -> Any: ...
 
 
+Models = Mapping[str, Model | str] | Iterable[Model | str] | Model | str
+"""One or several, as objects or as descriptions such as `bll_c:d=0.3`. A dict names them."""
+
+
+@cache
 def builtin_models() -> dict[str, type[Recommender]]:
     """Every recommender in this package, by name."""
     found = {}
@@ -91,6 +96,8 @@ def find_class(name: str) -> Any:
     if name in builtin:
         return builtin[name]
     plugins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    if name.startswith("<"):
+        raise InputError("a model of that run was a Python object, so name it with -m")
     if name.endswith(".py") or "/" in name:
         raise InputError(f"cannot load {name}: {_DOTTED}")
     if name not in plugins and "." not in name:
@@ -152,18 +159,24 @@ def spec_of(model: object) -> str:
     return f"{model.name}:{','.join(settings)}" if settings else model.name
 
 
-def named(models: Mapping[str, Model] | Iterable[Model | str] | Model | str) -> dict[str, Model]:
+def repeatable_spec(model: object) -> str:
+    """A description that makes this model again, or a placeholder that `create` refuses."""
+    if isinstance(model, str):
+        return model
+    is_builtin = type(model) in (Logged, *builtin_models().values())
+    is_fresh = is_builtin and not getattr(model, "has_state", False)
+    seed = f"{',' if ':' in spec_of(model) else ':'}seed=0" * (getattr(model, "seed", None) == 0)
+    return spec_of(model) + seed if is_fresh else f"<{spec_of(model)} object>"
+
+
+def named(
+    models: Models | list[tuple[str, Model | str]], seed: int | None = None
+) -> dict[str, Model]:
     """Models by the names that results will use. A description is made into its model."""
-    if isinstance(models, Mapping):
-        pairs = list(models.items())
-    else:
-        listed = (
-            models if isinstance(models, Iterable) and not isinstance(models, str) else [models]
-        )
-        pairs = [(m if isinstance(m, str) else spec_of(m), m) for m in listed]
+    pairs = name_pairs(models)
     result: dict[str, Model] = {}
     for name, given in pairs:
-        model = create(given) if isinstance(given, str) else given
+        model = create(given, seed) if isinstance(given, str) else given
         require_model(model, name)
         if any(model is other for other in result.values()):
             raise InputError(f"{name} is listed twice, so it would learn each post twice")
@@ -172,6 +185,15 @@ def named(models: Mapping[str, Model] | Iterable[Model | str] | Model | str) -> 
     if not result:
         raise InputError("there is no model to evaluate")
     return result
+
+
+def name_pairs(models: Models | list[tuple[str, Model | str]]) -> list[tuple[str, Model | str]]:
+    """Each model or description with its name. Two may have the same."""
+    if isinstance(models, Mapping):
+        return list(models.items())
+    is_one = isinstance(models, str) or hasattr(models, "predict_one")
+    listed: Any = [models] if is_one or not isinstance(models, Iterable) else models
+    return [m if type(m) is tuple else (m if type(m) is str else spec_of(m), m) for m in listed]
 
 
 def _python_name(key: str) -> str:

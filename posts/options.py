@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
+from tagstream.posts.config import read_config
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
 
@@ -93,8 +94,8 @@ class Options:
 
     @classmethod
     def of(cls, **values: Any) -> Self:
-        """From options by their names or flags. An unknown one is an error."""
-        return cls.among(by_name(values, cls.definitions()))
+        """From options by their names or flags, over those of a `config` file if one is named."""
+        return cls.among(resolved(values, cls.definitions()))
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
@@ -123,15 +124,47 @@ class Options:
             if name in names or not (names or name == "seed"):
                 raise InputError(f"{self.definitions()[name].flag} {reason}")
 
+    def command_line(self) -> list[str]:
+        """The words that give the values which are not the defaults."""
+        known, words = self.definitions(), []
+        for name, value in self.given().items():
+            flag, _, opposite = known[name].flag.partition("/")
+            if isinstance(value, bool):
+                words.append(flag if value else opposite)
+                continue
+            plain = _plain(value)
+            if not known[name].many:
+                plain = [",".join(plain) if isinstance(plain, list) else plain]
+            for one in plain:
+                spelled = str(one).removesuffix(".0" if isinstance(one, float) else "")
+                words += [spelled] if name == "file" else [flag, spelled]
+        return words
+
     def to_dict(self) -> dict[str, Any]:
         """`values` as JSON holds them."""
         return {name: _plain(value) for name, value in self.values().items()}
 
 
+def resolved(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:
+    """`values` by name, with the file that `config` names beneath them."""
+    given = by_name({key: value for key, value in values.items() if key != "config"}, known)
+    if (file := values.get("config")) is None:
+        return given
+    try:
+        stored = by_name(read_config(path().parse(file)), known)
+        for name in stored.keys() - given.keys():
+            if "***" in str(known[name].parse(stored[name])):
+                raise InputError(f"a secret was masked in {known[name].flag}, so give that again")
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return stored | given
+
+
 def by_name(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str, Any]:
     """`values` under the options' names. A key may also be a flag, as `drop-tag` is."""
-    flags = ((f, name) for name, known_ in known.items() for f in known_.flags if f[:2] == "--")
-    names = {flag[2:].replace("-", "_"): name for flag, name in flags} | {n: n for n in known}
+    flags = {flag: name for name, one in known.items() for flag in one.flags if "/" not in flag}
+    names = {flag[2:].replace("-", "_"): name for flag, name in flags.items() if flag[:2] == "--"}
+    names |= {name: name for name in known}
     found = {}
     for key, value in values.items():
         name = names.get(key.replace("-", "_"))
@@ -184,6 +217,7 @@ def text(metavar: str, convert: Callable[[str], Any] = str) -> Kind:
 
 
 def path(metavar: str = "FILE") -> Kind:
+    """A `metavar` that begins with OUT says that the file is written, so may not be an input."""
     return _checked(metavar, "a path", str | PathLike, Path)
 
 
@@ -223,6 +257,21 @@ def _span(value: Any) -> float:
     return seconds
 
 
+def parse_address(text: str) -> tuple[str, int]:
+    """The host and port of `[HOST:]PORT`. Without a host it is loopback."""
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or len(port) > 5 or int(port) > 65_535:
+        raise InputError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:9464")
+    return host.strip("[]") or LOOPBACK, int(port)
+
+
+def _checked_address(value: object) -> str:
+    parse_address(str(value))
+    return str(value)
+
+
+LOOPBACK = "127.0.0.1"
+
 TINY = math.ulp(0)
 """As the `low` of a `number`: anything above 0."""
 
@@ -231,6 +280,9 @@ NAME = text("NAME")
 DURATION = Kind("DURATION", parse_duration)
 SPAN = Kind("DURATION", _span)
 """A duration above 0."""
+
+ADDRESS = Kind("HOST:PORT", _checked_address)
+"""Text that `parse_address` takes, kept as it was typed. A number is a port."""
 
 
 def seed_option() -> Any:

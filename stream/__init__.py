@@ -1,18 +1,21 @@
 """The evaluator: predict, score, then learn."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tagstream.stream.api import evaluate, recommendations
-from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.observer import Observer, Step
-from tagstream.stream.predictions import PredictionsFile
-from tagstream.stream.result import Interrupted, Result
-from tagstream.stream.runners.python import ModelError
-from tagstream.stream.settings import Settings
+from tagstream.posts.lazy import exports
 
 if TYPE_CHECKING:
+    from tagstream.stream.api import evaluate, recommendations
+    from tagstream.stream.evaluation import Evaluation
+    from tagstream.stream.group.combined import combine
+    from tagstream.stream.observer import Observer, Step
+    from tagstream.stream.predictions import PredictionsFile
+    from tagstream.stream.result import Interrupted, Result
+    from tagstream.stream.runners.python import ModelError
+    from tagstream.stream.running import run
     from tagstream.stream.scoring.for_river import F1, MRR, RankingMetric
+    from tagstream.stream.settings import Settings
+    from tagstream.stream.specs.run import Spec
 
 __all__ = [
     "F1",
@@ -25,16 +28,27 @@ __all__ = [
     "RankingMetric",
     "Result",
     "Settings",
+    "Spec",
     "Step",
+    "combine",
     "evaluate",
     "recommendations",
+    "run",
 ]
 
-# These take longer to import than all the rest, so they wait until they are asked for.
-_LAZY = dict.fromkeys(["F1", "MRR", "RankingMetric"], "scoring.for_river")
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = exports(
+    __name__,
+    {
+        **dict.fromkeys(["evaluate", "recommendations"], "api"),
+        **dict.fromkeys(["Observer", "Step"], "observer"),
+        **dict.fromkeys(["Interrupted", "Result"], "result"),
+        **dict.fromkeys(["F1", "MRR", "RankingMetric"], "scoring.for_river"),
+        "Evaluation": "evaluation",
+        "ModelError": "runners.python",
+        "PredictionsFile": "predictions",
+        "Settings": "settings",
+        "Spec": "specs.run",
+        "combine": "group.combined",
+        "run": "running",
+    },
+)

@@ -85,7 +85,7 @@ class Evaluation:
         self.source, failure = source, None
         with ExitStack() as cleanup:
             cleanup.callback(self.model_set.close)
-            with deferred(self.stop, lambda: self.stall() is not None):
+            with deferred(self.stop, self.give_up_if_stalled):
                 for observer in self.observers:
                     cleanup.callback(observer.close)
                     observer.start(self)
@@ -109,7 +109,7 @@ class Evaluation:
             if not failure:  # The figures are final. This readies the models for what is next.
                 self.model_set.learn(EMPTY, until=math.inf)
         if self.stopping:
-            raise Interrupted(result)
+            raise Interrupted(result, source.total is None and not failure)
         return result
 
     def stop(self) -> None:
@@ -121,10 +121,14 @@ class Evaluation:
         for name, runner in self.model_set.runners.items():
             started = runner.call_started
             if started and (seconds := (time.perf_counter_ns() - started) / 1e9) > STALL_SECONDS:
-                if self.stopping:
-                    self.error = f"model {name} had not answered for {seconds:.0f}s"
                 return name, seconds
         return None
+
+    def give_up_if_stalled(self) -> bool:
+        """Whether a model is stuck. If so, the run is marked as cut short by it."""
+        if stall := self.stall():
+            self.stopping, self.error = True, "model {} had not answered for {:.0f}s".format(*stall)
+        return stall is not None
 
     @property
     def progress(self) -> int:

@@ -5,23 +5,30 @@ import gzip
 import lzma
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import orjson
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tagstream.posts import wire
+from tagstream.posts.batch import SCHEMA
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer, Step
+from tagstream.stream.result import Result
+from tagstream.stream.scoring.metrics import REPORTED, per_post
+
+if TYPE_CHECKING:
+    from tagstream.transport.output import Publisher
 
 # These formats allow pieces to follow one another, so the file can be cut back after any round.
 _PACKERS: dict[str, Callable[[bytes], bytes]] = {
@@ -30,6 +37,13 @@ _PACKERS: dict[str, Callable[[bytes], bytes]] = {
     ".xz": partial(lzma.compress, preset=1),
 }
 _CHECKED_BYTES = 65_536  # at the end of the file, to tell it from another
+
+_OF_POST = ["user", "resource", "time", "tags", "text"]
+_KEPT = pa.schema(
+    {name: SCHEMA.field(name).type for name in _OF_POST}
+    | {"late": pa.bool_(), "model": pa.string(), "recommended": pa.list_(pa.string())}
+    | {"scores": pa.list_(pa.float64()), "outcome": pa.int64()}
+)
 
 
 def prediction_lines(step: Step) -> list[bytes]:
@@ -103,20 +117,46 @@ class PredictionsFile(Observer):
             raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
-class PredictionsSink(Observer):
-    """Hands each round's lines and users to a function, such as one that sends them to a topic.
+class PredictionsTopic(Observer):
+    """Sends each line to a topic, keyed by its user."""
 
-    `flush` returns once all that was handed over has arrived.
-    """
-
-    def __init__(
-        self, take: Callable[[list[bytes], list[bytes]], object], flush: Callable[[], object]
-    ) -> None:
-        self.take, self.flush = take, flush
+    def __init__(self, publisher: "Publisher") -> None:
+        self._publisher = publisher
 
     def observe(self, step: Step) -> None:
         users = step.batch.columns.column("user").filter(step.scored | step.late)
-        self.take(prediction_lines(step), list(map(str.encode, users.to_pylist())))
+        self._publisher.publish(prediction_lines(step), list(map(str.encode, users.to_pylist())))
 
     def make_durable(self) -> None:
-        self.flush()
+        self._publisher.flush()
+
+
+class PredictionsTable(Observer):
+    """Gives the result its `predictions`: a row for each scored post and model, in stream order."""
+
+    def __init__(self, metrics: Sequence[str]) -> None:
+        self._metrics = list(dict.fromkeys([*REPORTED, *metrics]))
+        self._parts: list[pa.RecordBatch] = []
+
+    def start(self, evaluation: Evaluation) -> None:
+        self._top = evaluation.settings.top
+        for runner in evaluation.model_set.runners.values():
+            runner.keeps_scores = True
+
+    def observe(self, step: Step) -> None:
+        rows = np.flatnonzero(step.scored | step.late)
+        posts = step.batch.columns.select(_OF_POST).append_column("late", pa.array(step.late))
+        parts = []
+        for name, output in step.outputs.items():
+            lists = output.recommended(slice(None)), output.scores()
+            own = (pa.repeat(name, len(posts)), *lists, pa.array(output.outcomes))
+            parts.append(pa.record_batch([*posts.columns, *own], _KEPT))
+        by_post = (rows[:, None] + len(posts) * np.arange(len(parts))).ravel()
+        self._parts.append(pa.concat_batches(parts).take(by_post))
+
+    def finish(self, evaluation: Evaluation, result: Result) -> None:
+        table = pa.Table.from_batches(self._parts, _KEPT)
+        outcomes, table = np.asarray(table["outcome"]), table.drop_columns("outcome")
+        for metric in self._metrics:
+            table = table.append_column(metric, pa.array(per_post(metric, outcomes, self._top)))
+        result.predictions = table

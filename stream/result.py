@@ -1,6 +1,6 @@
 """What an evaluation found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module, metadata
@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.scoring.metrics import Scores, check_depth
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
@@ -46,11 +47,18 @@ class Result:
     """With `keep_predictions=True`, a row for each scored post and model."""
 
     def __getitem__(self, model: str) -> dict[str, Any]:
-        return self.models[model]
+        return self.models[redacted(model)]
 
     def metric(self, model: str, name: str) -> float | None:
-        check_depth(name, self.scores[model].top)
-        return self.scores[model].mean(name)
+        scores = self.scores[redacted(model)]
+        check_depth(name, scores.top)
+        return scores.mean(name)
+
+    def add_metrics(self, metrics: Sequence[str]) -> None:
+        """Put these among each model's figures, and have the tables show them."""
+        for name in self.models:
+            self.models[name] |= {metric: self.metric(name, metric) for metric in metrics}
+        self.settings |= {"metrics": list(metrics)} if metrics else {}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -71,7 +79,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         """In a notebook, the tables that the command prints. They are made of results."""
-        tables = import_module("tagstream.stream.experiments.summary").tables(self)
+        tables = import_module("tagstream.stream.findings.summary").tables(self)
         return "\n".join(table.html() for table in tables.values())
 
 
@@ -88,5 +96,7 @@ def figures_of(board: Scoreboard) -> dict[str, Any]:
 class Interrupted(KeyboardInterrupt):
     """A `KeyboardInterrupt` that carries the results so far."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, is_endless: bool = False) -> None:
         self.result = result
+        self.is_endless = is_endless
+        """Whether the stream has no end, so that this is the normal way for a run to end."""

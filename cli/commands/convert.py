@@ -1,35 +1,41 @@
 """`tagstream convert`"""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-import click
-
-from tagstream.cli.options.group import seed_option
-from tagstream.cli.options.reading import Reading, reading_options
+from tagstream.cli.flags import MAIN, takes
 from tagstream.cli.printing import notice
+from tagstream.posts.errors import InputError
+from tagstream.posts.options import one_of, option, path
+from tagstream.replay.spec import DataSpec
 
 
-@click.command("convert")
-@click.argument("file")
-@click.argument("output")
-@click.option(
-    "--to",
-    type=click.Choice(["jsonl", "parquet", "tagrec"]),
-    help="The format to write, if OUTPUT does not end in .jsonl, .parquet or .txt (TagRec).",
-)
-@seed_option
-@reading_options
-def command(file: str, output: str, to: str | None, seed: int, reading: Reading) -> None:
+@dataclass(frozen=True)
+class ConvertSpec(DataSpec):
+    heading = MAIN
+
+    output: Path | None = option(None, path("OUTPUT"), "Where the posts are written.")
+    to: str | None = option(
+        None,
+        one_of("jsonl", "parquet", "tagrec"),
+        "The format to write, if OUTPUT does not end in .jsonl, .parquet or .txt (TagRec).",
+    )
+
+
+@takes(ConvertSpec, arguments=["file", "output"])
+def command(spec: ConvertSpec) -> None:
     """Write the posts of FILE to OUTPUT, cleaned and in stream order.
 
     OUTPUT is compressed if it ends in .gz, .bz2 or .xz; - is standard output.
     """
+    from tagstream.replay.api import open_posts
     from tagstream.replay.files.writer import format_for, write
 
-    to = format_for(output, to)
-    if reading.save_bad and reading.save_bad.resolve() == Path(output).resolve():
-        raise click.UsageError("--save-bad must name another file than OUTPUT.")
-    dataset = reading.open(file, seed=seed)
+    if spec.output is None:
+        raise InputError("name a FILE of posts and an OUTPUT")
+    output = str(spec.output)
+    to = format_for(output, spec.to)
+    dataset = open_posts(spec)
     count = write(dataset, output, to)
     notice(f"Posts written to {'standard output' if output == '-' else output}: {count:,}")
     for caveat in dataset.caveats:

@@ -1,32 +1,30 @@
 """`tagstream inspect`"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import click
 
-from tagstream.cli.options.group import json_option, seed_option
-from tagstream.cli.options.reading import Reading, reading_options
+from tagstream.cli.flags import Printing, takes
 from tagstream.cli.printing import print_json, print_table
 from tagstream.posts.durations import format_duration
+from tagstream.replay.spec import DataSpec
 
 _KINDS = ("users", "resources", "tags")
 
 
-@click.command("inspect")
-@click.argument("file")
-@json_option
-@seed_option
-@reading_options
-def command(file: str, as_json: bool, seed: int, reading: Reading) -> None:
+@takes(DataSpec, Printing, arguments=["file"])
+def command(spec: DataSpec, printing: Printing) -> None:
     """Describe the dataset in FILE: its size, its times, and how much of it is new.
 
     FILE may be a folder, an archive, or - for standard input.
     """
+    from tagstream.replay.api import open_posts
+    from tagstream.replay.files import Dataset
     from tagstream.replay.files.summary import summarize
 
-    summary = summarize(reading.open(file, seed=seed))
-    if as_json:
+    summary = summarize(cast(Dataset, open_posts(spec)))
+    if printing.as_json:
         print_json(summary)
         return
     print_table(["Dataset", ""], _facts(summary))

@@ -1,23 +1,28 @@
 """`tagstream models`"""
 
 import inspect
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 
 import click
 
-from tagstream.cli.options.group import json_option
+from tagstream.cli.flags import Printing, takes
 from tagstream.cli.printing import notice, print_json, print_table
 from tagstream.posts.errors import InputError
+from tagstream.posts.options import NAME, option
 
 
-@click.command("models")
-@click.argument("name", required=False)
-@json_option
-def command(name: str | None, as_json: bool) -> None:
+@dataclass(frozen=True)
+class Listing(Printing):
+    name: str | None = option(None, NAME, "The model to explain.")
+
+
+@takes(Listing, arguments=["name"])
+def command(listing: Listing) -> None:
     """List the recommenders with their parameters' defaults, or explain the one called NAME."""
     from tagstream.models import registry
 
-    classes = {}
+    name, classes = listing.name, {}
     plugins = entry_points(group=registry.ENTRY_POINT_GROUP).names
     for listed in [name] if name else [*registry.builtin_models(), "logged", *sorted(plugins)]:
         try:
@@ -28,7 +33,7 @@ def command(name: str | None, as_json: bool) -> None:
             notice(str(error))
 
     defaults = {listed: registry.parameters_of(cls) for listed, cls in classes.items()}
-    if as_json:
+    if listing.as_json:
         print_json(defaults)
     elif name:
         click.echo(f"{name}  {_settings(defaults[name])}\n\n{inspect.getdoc(classes[name]) or ''}")

@@ -1,6 +1,6 @@
 """Facts about each post that results can be split by. No model sees them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,8 @@ class PostContext(NamedTuple):
 
     def head(self, count: int) -> "PostContext":
         """For the first `count` posts."""
-        return self._make([*(column[:count] for column in self[:-1]), self.learned_history])
+        columns: list[Any] = [*(column[:count] for column in self[:-1]), self.learned_history]
+        return PostContext(*columns)
 
 
 class UserActivity(Struct):

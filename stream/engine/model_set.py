@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from threading import RLock
 
 from tagstream.models.base import Recommender
 from tagstream.models.native import State
@@ -53,6 +54,7 @@ class ModelSet:
             lane = lanes[id(builtin[name].vocabulary if name in builtin else first)]
             self.runners[name] = runner_for(given)(name, given, settings, lane)
 
+        self._lock = _Locks(lane.vocabulary.lock for lane in self.lanes)
         self._tracker = State(ContextTracker())
         self._sweeps = Sweeps(settings.forget) if settings.forget else None
         self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
@@ -74,10 +76,14 @@ class ModelSet:
             return count
         self.learn(EMPTY, until=time)
         sweeps.latest = time
-        compiled = [runner for runner in self.runners.values() if runner.is_compiled]
-        for lane, activity in zip(self.lanes, self._activities, strict=True):
-            states = [runner.model.state for runner in compiled if runner.lane is lane]
-            activity.forget(time - sweeps.span, states, [self._tracker] * (lane is self.lanes[0]))
+        compiled = [
+            runner for runner in self.runners.values() if isinstance(runner, CompiledRunner)
+        ]
+        with self._lock:
+            for lane, activity in zip(self.lanes, self._activities, strict=True):
+                states = [runner.state for runner in compiled if runner.lane is lane]
+                others = [self._tracker] * (lane is self.lanes[0])
+                activity.forget(time - sweeps.span, states, others)
         return sweeps.next_in(batch)[0]
 
     def learn(self, batch: Batch, until: float | None = None) -> None:
@@ -87,45 +93,31 @@ class ModelSet:
                 raise output.error
 
     def run_round(self, batch: Batch, until: float | None = None) -> Round:
-        threads = self._threads if len(batch) >= THREADED_FROM and cores() > 1 else None
-        plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
-        for activity in self._activities:
-            activity.note()
-        if self._sweeps:
-            self._sweeps.note(batch)
-        tracked = (self._tracker, self.lanes[0].queue, len(batch), len(plan.learned))
-        done: dict[str, RoundOutput] = {}
-        if threads:
-            jobs = {n: threads.submit(self.runners[n].run_round, plan) for n in self._threaded}
-            try:
-                context = threads.submit(track_context, *tracked).result()
-            finally:
-                wait(jobs.values())
-            done = {name: job.result() for name, job in jobs.items()}
-            self._threaded.sort(key=lambda name: -done[name].predict_nanoseconds.sum())
-        else:
-            context = track_context(*tracked)
+        with self._lock:
+            plan, context, done = self._run_compiled(batch, until)
         outputs = {n: done[n] if n in done else r.run_round(plan) for n, r in self.runners.items()}
         return plan, context, outputs
 
     def save(self) -> Saved:
         """Between rounds, all that `load` needs to go on."""
-        return {
-            "players": self._each(lambda runner, _: runner.save(), [{}] * len(self.runners)),
-            "names": [lane.vocabulary.state.to_arrays() for lane in self.lanes],
-            "queues": [lane.save() for lane in self.lanes],
-            "census": self._tracker.to_arrays(),
-            "activities": [activity.save() for activity in self._activities],
-            "swept": self._sweeps.latest if self._sweeps else None,
-        }
+        with self._lock:
+            return {
+                "players": self._each(lambda runner, _: runner.save(), [{}] * len(self.runners)),
+                "names": [lane.vocabulary.state.to_arrays() for lane in self.lanes],
+                "queues": [lane.save() for lane in self.lanes],
+                "census": self._tracker.to_arrays(),
+                "activities": [activity.save() for activity in self._activities],
+                "swept": self._sweeps.latest if self._sweeps else None,
+            }
 
     def load(self, saved: Saved) -> None:
-        for lane, names, queue in zip(self.lanes, saved["names"], saved["queues"], strict=True):
-            lane.vocabulary.clear()
-            lane.vocabulary.state.restore(names)
-            lane.load(queue)
+        with self._lock:
+            for lane, names, queue in zip(self.lanes, saved["names"], saved["queues"], strict=True):
+                lane.vocabulary.clear()
+                lane.vocabulary.state.restore(names)
+                lane.load(queue)
+            self._each(lambda runner, own: runner.load(own), saved["players"])
         self._tracker.restore(saved["census"])
-        self._each(lambda runner, own: runner.load(own), saved["players"])
         for activity, own in zip(self._activities, saved["activities"], strict=True):
             activity.load(own)
         if self._sweeps:
@@ -136,6 +128,26 @@ class ModelSet:
         for runner in self.runners.values():
             runner.close()
 
+    def _run_compiled(self, batch: Batch, until: float | None) -> Round:
+        threads = self._threads if len(batch) >= THREADED_FROM and cores() > 1 else None
+        plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
+        for activity in self._activities:
+            activity.note()
+        if self._sweeps:
+            self._sweeps.note(batch)
+        tracked = (self._tracker, self.lanes[0].queue, len(batch), len(plan.learned))
+        if not threads:
+            done = {name: self.runners[name].run_round(plan) for name in self._threaded}
+            return plan, track_context(*tracked), done
+        jobs = {name: threads.submit(self.runners[name].run_round, plan) for name in self._threaded}
+        try:
+            context = threads.submit(track_context, *tracked).result()
+        finally:
+            wait(jobs.values())
+        done = {name: job.result() for name, job in jobs.items()}
+        self._threaded.sort(key=lambda name: -done[name].predict_nanoseconds.sum())
+        return plan, context, done
+
     def _each(
         self, work: Callable[[ModelRunner, Saved], object], saved: list[Saved]
     ) -> list[object]:
@@ -145,6 +157,21 @@ class ModelSet:
             self._threads.submit(work, *pair) if pair[0].is_compiled else None for pair in pairs
         ]
         return [job.result() if job else work(*pair) for job, pair in zip(jobs, pairs, strict=True)]
+
+
+class _Locks:
+    """Several locks as one, always taken in the same order."""
+
+    def __init__(self, locks: Iterable[RLock]) -> None:
+        self._locks = sorted(locks, key=id)
+
+    def __enter__(self) -> None:
+        for lock in self._locks:
+            lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        for lock in self._locks:
+            lock.release()
 
 
 def require_saveable(models: Mapping[str, Model]) -> None:

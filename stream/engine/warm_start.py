@@ -70,7 +70,7 @@ def _hashes(batch: Batch) -> Hashes:
     is_made_up = pc.match_substring_regex(resources, _MADE_UP_RESOURCE)
     keys = _joined(batch, pc.if_else(is_made_up, batch.columns["text"], resources))
     digests = b"".join(blake2b(key, digest_size=8).digest() for key in keys)
-    return (batch.times + 0.0).view(np.uint64) ^ np.frombuffer(digests, "<u8")
+    return np.asarray((batch.times + 0.0).view(np.uint64) ^ np.frombuffer(digests, "<u8"))
 
 
 def _hashes_of_version_1(batch: Batch) -> Hashes:

@@ -1,81 +1,23 @@
-"""Each paper's experiment: its models, protocol, measures and tests."""
+"""Running a paper's experiment from Python."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import Any
 
-from tagstream.models.parameters import choice
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    models: Mapping[str, str]
-    """Each model's description, and what the paper calls it."""
-
-    metrics: tuple[str, ...]
-    pairs: tuple[tuple[str, str], ...]
-    """The differences that the paper tests."""
-
-    protocol: str = "online"
-    score_last: str | None = None
-    merge_within: str | None = None
-    with_regulars: bool = False
-    """Whether the table is repeated for users with 20 posts."""
-
-    with_detector: bool = False
+from tagstream.models.registry import Models
+from tagstream.replay.api import Posts
+from tagstream.stream.api import evaluate
+from tagstream.stream.result import Result
+from tagstream.stream.specs.run import Study
 
 
-KOWALD = Suite(
-    "kowald",
-    {
-        "mp": "MP",
-        "lda": "LDA",
-        "mp_u": "MP_u",
-        "mp_r": "MP_r",
-        "mp_ur": "MP_u,r",
-        "cf": "CF",
-        "apr": "APR",
-        "folkrank": "FR",
-        "fm": "FM",
-        "pitf": "PITF",
-        "girptm": "GIRPTM",
-        "bll_c": "BLL+C",
-        "3l": "3L",
-        "3lt_topic": "3LT_topic",
-        "3lt_tag": "3LT_tag",
-    },
-    metrics=("f1@5", "mrr@10", "map@10"),
-    pairs=(("3lt_tag", "bll_c"), ("3lt_tag", "3l")),
-    protocol="last-post",
-    merge_within="all",
-    with_regulars=True,
-)
+def run_suite(
+    name: str,
+    posts: Posts,
+    models: Models | None = None,
+    study: Study | None = None,
+    **options: Any,
+) -> Result:
+    """Run the experiment of `kowald` or `yin`. `tables(result)` then gives the paper's table.
 
-YIN = Suite(
-    "yin",
-    {
-        "mp_u": "Long-term model",
-        "window": "Short-term model",
-        "lz:kernel=uniform": "LZ (uniform)",
-        "lz": "LZ (triangular)",
-        "tim_user:fill=false": "TIM",
-        "tim_user": "TIM, filled",
-        "tim:fill=false": "User-tag TIM",
-        "tim": "User-tag TIM, filled",
-        "tim:kappa=0": "User-tag TIM, no sessions",
-        "lhkm": "LHKM",
-        "yxhd": "YXHD",
-        "tim:fallback=lhkm": "LHKM w. TIM",
-        "yxhd:prior=tim": "YXHD w. TIM",
-    },
-    metrics=("f1_breakeven", "f1@5"),
-    pairs=(("tim:fill=false", "yxhd"), ("tim:fallback=lhkm", "yxhd"), ("yxhd:prior=tim", "yxhd")),
-    score_last="30d",
-    with_detector=True,
-)
-
-SUITES = {suite.name: suite for suite in (KOWALD, YIN)}
-
-
-def find_suite(name: str) -> Suite:
-    return SUITES[choice("suite", name, *SUITES)]
+    `models` replace the paper's, and the keywords, those of `stream.evaluate`, beat its choices.
+    """
+    return evaluate(posts, models, suite=name, **(study or Study()).given() | options)

@@ -1,19 +1,38 @@
 """A group's result: the accounts of its partitions, added up."""
 
+from typing import Any
+
 from tagstream.posts.errors import InputError
+from tagstream.stream.findings.summary import tables
+from tagstream.stream.findings.table import make_folder, save_tables
 from tagstream.stream.group.log import GroupLog
 from tagstream.stream.result import Result, figures_of
-from tagstream.stream.scoring.scoreboard import RollingWindow, Scoreboard
-from tagstream.transport.settings import Cluster
+from tagstream.stream.scoring.scoreboard import Scoreboard
+from tagstream.stream.settings import RollingWindow
+from tagstream.stream.specs.run import CombineSpec
+from tagstream.transport.settings import LOCAL
 
 
-def combine(cluster: Cluster, group: str, topic: str | None = None) -> Result:
-    """What a group's workers have counted so far. It only reads. `topic` is checked if given."""
-    with GroupLog(cluster, group) as ledger:
+def combine(**options: Any) -> Result:
+    """What a group's workers have counted so far, with the options of `tagstream combine`."""
+    return run_combine(CombineSpec.of(**options))
+
+
+def run_combine(spec: CombineSpec) -> Result:
+    """It only reads. The topic is checked if it is given."""
+    if spec.group is None or spec.kafka.kafka in (None, LOCAL):
+        raise InputError("name the workers' cluster and group with --kafka HOST:PORT --group NAME")
+    make_folder(spec.save_tables)
+    with GroupLog(spec.kafka.cluster, spec.group) as ledger:
         ledger.refresh()
-        if ledger.charter and topic not in (None, ledger.charter.origin["topic"]):
-            raise InputError(f"group {group} reads {ledger.charter.origin['topic']}, not {topic}")
-        return combined(ledger)
+        topic = spec.kafka.topic
+        if ledger.charter and topic not in (None, read := ledger.charter.origin["topic"]):
+            raise InputError(f"group {spec.group} reads {read}, not {topic}")
+        result = combined(ledger)
+    result.add_metrics(spec.metrics)
+    if spec.save_tables:
+        save_tables(tables(result), spec.save_tables, ())
+    return result
 
 
 def combined(ledger: GroupLog) -> Result:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tagstream.stream.runners.base import Saved
-from tagstream.stream.scoring.scoreboard import RollingWindow, Scoreboard
+from tagstream.stream.scoring.scoreboard import Scoreboard
+from tagstream.stream.settings import RollingWindow
 
 
 @dataclass

@@ -11,8 +11,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from tagstream.models.registry import Model
@@ -21,7 +20,7 @@ from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
 from tagstream.stream.checkpoint import Checkpoints, Identity, of_evaluation
 from tagstream.stream.checkpoint.folder import Folder
-from tagstream.stream.checkpoint.identity import difference, of_topic
+from tagstream.stream.checkpoint.identity import difference
 from tagstream.stream.engine.model_set import require_saveable
 from tagstream.stream.group.combined import combined
 from tagstream.stream.group.evaluation import HOME, SharedTopic, WorkerEvaluation, scope_of
@@ -29,62 +28,39 @@ from tagstream.stream.group.log import GroupConfig, GroupLog
 from tagstream.stream.group.membership import Membership
 from tagstream.stream.group.partition_scores import PartitionScores
 from tagstream.stream.group.reporter import Reporter
-from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Interrupted, Result
-from tagstream.stream.settings import Settings
+from tagstream.stream.specs.run import Spec
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.place import locate
 from tagstream.transport.consuming.settings import Consuming
-from tagstream.transport.settings import Cluster
 
 _LOOK_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Job:
-    """What every worker of a group must be given alike."""
-
-    group: str
-    topic: str
-    new_models: Callable[[], Mapping[str, Model]]
-    settings: Settings = field(default_factory=Settings)
-    consuming: Consuming = field(default_factory=Consuming)
-    decoder: Decoder | None = None
-    history: Source | None = None
-
-    keyed_by_user: bool = False
-    """Each user's posts are in one partition. That is known of a replay, but of no other topic."""
-
-    others: Identity = field(default_factory=dict)
-    """Whatever else must agree."""
-
-
 class Worker:
-    """`checkpoint` is a folder of this worker's own, and `interval` is as for `Checkpoints`."""
+    """Runs a spec that names a group. `identity` is what else every worker must be given alike."""
 
     def __init__(
         self,
-        cluster: Cluster,
-        job: Job,
-        observers: Sequence[Observer] = (),
-        checkpoint: Path | None = None,
-        interval: float | None = None,
+        spec: Spec,
+        new_models: Callable[[], Mapping[str, Model]],
+        identity: Identity,
+        history: Source | None,
+        observers: Sequence[Observer],
     ) -> None:
-        self.cluster, self.job, self.observers = cluster, job, observers
-        self._folder, self._interval = checkpoint, interval
-        self._spare: Mapping[str, Model] | None = job.new_models()
+        self.spec, self.group = spec, str(spec.operation.group)
+        self.cluster, self.topic = spec.kafka.existing()
+        self._new_models, self._history, self._observers = new_models, history, observers
+        self._folder = spec.operation.checkpoint
+        self._spare: Mapping[str, Model] | None = new_models()
         self._scopes = {name: scope_of(model) for name, model in self._spare.items()}
-        if checkpoint:
+        if self._folder:
             require_saveable(self._spare)
-        self._identity = (
-            of_evaluation(self._spare, job.settings)
-            | of_topic(job.topic, job.consuming)
-            | {"--keyed-by-user": job.keyed_by_user}
-            | job.others
-        )
+        keyed = {"--keyed-by-user": spec.operation.keyed_by_user}
+        self._identity = of_evaluation(self._spare, spec.settings) | keyed | identity
         self.is_replay = False
 
     def run(self) -> Result:
@@ -92,34 +68,35 @@ class Worker:
         with ExitStack() as stack:
             if self._folder:
                 stack.enter_context(Folder(self._folder))
-            self._ledger = ledger = stack.enter_context(GroupLog(self.cluster, self.job.group))
+            self._ledger = ledger = stack.enter_context(GroupLog(self.cluster, self.group))
             try:
                 self._join(stack)
                 self._work()
             except KeyboardInterrupt:
                 if ledger.charter is None:
                     raise
-                raise Interrupted(replace(combined(ledger), interrupted=True)) from None
+                result = replace(combined(ledger), interrupted=True)
+                raise Interrupted(result, not self.is_replay) from None
             return combined(ledger)
 
     def _join(self, stack: ExitStack) -> None:
-        job, ledger = self.job, self._ledger
+        ledger, consuming = self._ledger, self.spec.consuming
         ledger.refresh()
         self._check_charter()
         # Where the group starts is settled at once, if it can be, since joining takes a while.
-        proposal = ledger.charter or self._draft(job.consuming)
+        proposal = ledger.charter or self._draft(consuming)
         if proposal is None:
-            log.info(f"Waiting for posts in topic {job.topic}.")
-        while not (found := ledger.topics.describe(job.topic)):
+            log.info(f"Waiting for posts in topic {self.topic}.")
+        while not (found := ledger.topics.describe(self.topic)):
             time.sleep(_LOOK_SECONDS)
-        self._membership = Membership(self.cluster, job.topic, job.group, self._seat())
+        self._membership = Membership(self.cluster, self.topic, self.group, self._seat())
         stack.enter_context(self._membership)
         while self._membership.owned is None:
             time.sleep(0.02)
-        log.info(f"Joined group {job.group}, whose results are kept in topic {ledger.topic}.")
+        log.info(f"Joined group {self.group}, whose results are kept in topic {ledger.topic}.")
 
-        all_is_new = job.consuming.start == "end"
-        consuming = replace(job.consuming, start="beginning") if all_is_new else job.consuming
+        if consuming.start == "end":  # the topic was empty, so all of it is new
+            consuming = replace(consuming, start="beginning")
         while not (proposal := proposal or self._draft(consuming)):
             time.sleep(_LOOK_SECONDS)
         ledger.open_for_writing()
@@ -128,14 +105,14 @@ class Worker:
             self._check_charter()
         assert ledger.charter
         self._charter, self.is_replay = ledger.charter, bool(ledger.charter.origin["replay"])
-        self._ends = ledger.topics.ends(job.topic, range(found.partitions))
+        self._ends = ledger.topics.ends(self.topic, range(found.partitions))
 
     def _draft(self, consuming: Consuming) -> GroupConfig | None:
         """`None` until the topic is there, and has shown whether it holds a replay."""
-        if not locate(self._ledger.topics, self.job.topic, consuming, None, {}):
+        if not locate(self._ledger.topics, self.topic, consuming, None, {}):
             return None
-        source = Topic(self.cluster, self.job.topic, consuming)
-        names, settings = list(public_names(self._scopes).values()), self.job.settings.summary()
+        source = Topic(self.cluster, self.topic, consuming)
+        names, settings = list(self._scopes), self.spec.settings.summary()
         return GroupConfig(
             self._identity, names, settings, source.partition_count, source.position()
         )
@@ -143,11 +120,11 @@ class Worker:
     def _check_charter(self) -> None:
         if not (charter := self._ledger.charter):
             return
-        refusal = f"cannot join group {self.job.group}"
+        refusal = f"cannot join group {self.group}"
         if differs := difference(charter.identity, self._identity):
             raise InputError(f"{refusal}: it was started with {differs}")
         try:
-            locate(self._ledger.topics, self.job.topic, self.job.consuming, None, charter.origin)
+            locate(self._ledger.topics, self.topic, self.spec.consuming, None, charter.origin)
         except InputError as error:
             raise InputError(f"{refusal}: {error}; name another group") from None
 
@@ -201,38 +178,40 @@ class Worker:
     def _prepare(
         self, partitions: list[int], stack: ExitStack
     ) -> tuple[WorkerEvaluation, SharedTopic]:
-        job, charter = self.job, self._charter
-        models, self._spare = self._spare or job.new_models(), None
+        spec, charter = self.spec, self._charter
+        models, self._spare = self._spare or self._new_models(), None
         accounts = {p: self._inherited(p) for p in partitions}
         counted = sum(account.posts for account in accounts.values())
         listed = ", ".join(map(str, partitions))
         log.info(f"Taking partition(s) {listed}, of which {counted:,} posts are counted already.")
 
-        is_keyed = self.is_replay or job.keyed_by_user
+        is_keyed = self.is_replay or spec.operation.keyed_by_user
         running = {s for s in self._scopes.values() if s != "whole" or HOME in partitions}
         read = partitions if is_keyed and running <= {"user"} else None
         position: dict[str, Any] = charter.origin | {"partitions": read, "merge": {}}
         checkpoints = None
         if self._folder:
             folder = self._folder / f"partitions-{partitions[0]}-{_digest(partitions)}"
-            checkpoints = stack.enter_context(Checkpoints(folder, self._interval))
-            checkpoints.expect(models, job.settings, self._identity | {"--group": job.group})
+            checkpoints = stack.enter_context(Checkpoints(folder, spec.operation.checkpoint_every))
+            checkpoints.expect(models, spec.settings, self._identity | {"--group": self.group})
             position = checkpoints.position or position
 
         hashed_over = None if is_keyed else charter.partitions
-        share = WorkerEvaluation(models, job.settings, self.observers, accounts, hashed_over)
+        share = WorkerEvaluation(models, spec.settings, self._observers, accounts, hashed_over)
         if checkpoints:
             checkpoints.attach(share)
-        if job.history is not None and not share.resumed:
-            share.warm_start(job.history)
-        source = SharedTopic(self.cluster, job.topic, job.consuming, job.decoder, read, position)
+        if self._history is not None and not share.resumed:
+            share.warm_start(self._history)
+        source = SharedTopic(
+            self.cluster, self.topic, spec.consuming, Decoder(spec.reading.fields), read, position
+        )
         source.claim = share.claim
         return share, source
 
     def _inherited(self, partition: int) -> PartitionScores:
         known = self._ledger.accounts.get(partition)
         if known is None:
-            return PartitionScores(self.job.settings.top)
+            return PartitionScores(self.spec.settings.top)
         return replace(PartitionScores.load(known.save()), ended_at=None)
 
 

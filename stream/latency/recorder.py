@@ -10,11 +10,11 @@ import numpy as np
 
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.latency.history import CostByHistory
-from tagstream.stream.latency.load import Load
 from tagstream.stream.monitor.measures.notes import Notes
 from tagstream.stream.monitor.measures.timings import Timings
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
+from tagstream.stream.specs.latency import Load
 
 DIGITS = 3
 LEAST_GRACE = 2.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tagstream.posts.durations import format_duration
-from tagstream.stream.experiments.table import Column, Table, count_column
+from tagstream.stream.findings.table import Column, Table, count_column
 from tagstream.stream.latency.trial import Summary, Trial
 from tagstream.stream.monitor.measures.timings import STAGES
 

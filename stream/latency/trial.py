@@ -7,14 +7,18 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tagstream.models.registry import Model
+from tagstream.posts.durations import format_duration
+from tagstream.posts.errors import InputError
 from tagstream.posts.source import Source
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import paced
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.latency.load import Laps, Load
+from tagstream.stream.latency.laps import Laps
 from tagstream.stream.latency.recorder import Recorder
+from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.result import Interrupted
 from tagstream.stream.settings import Settings
+from tagstream.stream.specs.latency import Load
 from tagstream.transport.settings import Endpoint, Sending
 
 Summary = dict[str, float]
@@ -39,9 +43,27 @@ class Trial:
     stages: dict[str, Summary | None]
     models: dict[str, dict[str, Any]]
 
+    @property
+    def silence(self) -> str | None:
+        """A model that answers nothing is quick for the wrong reason."""
+        silent = [name for name, model in self.models.items() if model["coverage"] == 0]
+        return f"model {silent[0]} recommended nothing for any post" if silent else None
+
+    def failure(self, max_p99: float | None = None) -> str | None:
+        """Why the trial does not pass, if it does not."""
+        if self.unscored:
+            due = self.posts + self.unscored
+            return f"the models did not keep up: {self.unscored:,} of {due:,} posts were not scored"
+        if max_p99 is None:
+            return None
+        if not self.end_to_end or self.end_to_end["p99"] > max_p99:
+            p99 = format_duration(self.end_to_end["p99"]) if self.end_to_end else "unknown"
+            return f"--max-p99 {format_duration(max_p99)} was missed: the end-to-end p99 is {p99}"
+        return self.silence
+
     def keeps(self, max_p99: float) -> bool:
-        """Whether every post was scored, and 99% of them in time."""
-        return not self.unscored and bool(self.end_to_end and self.end_to_end["p99"] <= max_p99)
+        """Whether every post was scored, 99% of them in time, and no model was always silent."""
+        return self.failure(max_p99) is None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -60,6 +82,9 @@ def hold(
 
     Ctrl-C ends the test early, and gives a trial that is `interrupted`.
     """
+    if not load.rate:
+        raise InputError("the load has no rate; `load_test` searches for one")
+    models = dict(zip(public_names(models).values(), models.values(), strict=True))
     recorder, pace = Recorder(load, models, give_up_above), Pace(load.rate)
     laps = Laps(source, load.warm_posts + load.posts)
     evaluation = Evaluation(models, settings or Settings(), [recorder])
@@ -79,7 +104,9 @@ def hold(
 
     timings = recorder.timings.to_dict()
     for name, figures in timings["models"].items():
+        board = evaluation.boards[name]
         figures["by_history"] = recorder.by_history[name].to_list()
+        figures["coverage"] = (board.total if board.total.scored else board.late).mean("coverage")
     seconds = recorder.seconds + 1 / load.rate  # the last post has a slot too
     return Trial(
         data=source.name,

@@ -11,10 +11,11 @@ from tagstream.models.base import Recommender
 from tagstream.models.host import Host
 from tagstream.models.native import compiled, entry, nanoseconds
 from tagstream.posts.role import LEARN
-from tagstream.stream.engine.lane import RoundPlan
+from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.engine.queue import Queue
 from tagstream.stream.runners.base import SCORE_WHOLE, ModelRunner, RoundOutput, Saved
 from tagstream.stream.scoring.metrics import pack_outcome
+from tagstream.stream.settings import Settings
 
 Integers = NDArray[np.int64]
 
@@ -22,6 +23,10 @@ Integers = NDArray[np.int64]
 class CompiledRunner(ModelRunner):
     model: Recommender
     is_compiled = True
+
+    def __init__(self, name: str, model: Recommender, settings: Settings, lane: Lane) -> None:
+        super().__init__(name, model, settings, lane)
+        self.state = model.state
 
     @staticmethod
     def accepts(model: object) -> TypeGuard[Recommender]:
@@ -39,7 +44,7 @@ class CompiledRunner(ModelRunner):
         learning = np.empty(len(plan.learned), np.int64)
         columns = (tags, scores, counts, outcomes, predicting, learning)
         self.call_started = perf_counter_ns()
-        _run_round(self.model.state, self.lane.queue, self.score_mask, *columns)
+        _run_round(self.state, self.lane.queue, self.score_mask, *columns)
         self.call_started = 0
 
         def lists(rows: slice, values: pa.Array) -> pa.Array:
@@ -59,13 +64,14 @@ class CompiledRunner(ModelRunner):
         return RoundOutput(outcomes, predicting, learning, recommended, kept_scores)
 
     def state_bytes(self) -> int:
-        return self.model.state.nbytes
+        with self.lane.vocabulary.lock:
+            return self.state.nbytes
 
     def save(self) -> Saved:
-        return self.model.state.to_arrays()
+        return self.state.to_arrays()
 
     def load(self, saved: Saved) -> None:
-        self.model.state.restore(saved)
+        self.state.restore(saved)
 
 
 @entry

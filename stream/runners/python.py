@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from tagstream.models.answers import Ranked, clean_answer
+from tagstream.models.native import compile_seconds
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
-from tagstream.stream.runners.base import Saved
+from tagstream.stream.engine.lane import RoundPlan
+from tagstream.stream.runners.base import RoundOutput, Saved
 from tagstream.stream.runners.spans import SpanRunner
 
 
@@ -34,6 +36,8 @@ class ModelError(TagstreamError):
         return cls(f"model {name} failed in {method}{occasion}: {cause}")
 
 
+_SURELY_NO_COMPILING = 100_000  # nanoseconds
+
 FAILURES = (Exception, SystemExit)
 """A model that calls `sys.exit()` has failed too, whatever code it gives."""
 
@@ -46,6 +50,10 @@ class PythonRunner(SpanRunner):
     @staticmethod
     def can_save(model: object) -> bool:
         return all(callable(getattr(model, method, None)) for method in ("save", "load"))
+
+    def run_round(self, plan: RoundPlan) -> RoundOutput:
+        self._compiled = compile_seconds()
+        return super().run_round(plan)
 
     def predict(self, posts: Sequence[Post]) -> list[tuple[Ranked, int]]:
         answers, top = [], self.settings.top
@@ -99,7 +107,12 @@ class PythonRunner(SpanRunner):
         super().load(saved)
 
     def _took(self) -> int:
-        return perf_counter_ns() - self.call_started
+        """The time since the call began, less any that a wrapped model spent compiling."""
+        took = perf_counter_ns() - self.call_started
+        if took > _SURELY_NO_COMPILING:
+            before, self._compiled = self._compiled, compile_seconds()
+            took = max(took - int((self._compiled - before) * 1e9), 1)
+        return took
 
     def _call(self, method: str, folder: str) -> Any:
         try:

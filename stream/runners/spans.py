@@ -46,7 +46,7 @@ class SpanRunner(ModelRunner):
 
     def query(self, post: Post) -> dict[str, Any]:
         """What the model is told about a post."""
-        return post.to_query()
+        return post.to_query(self.settings.keep_hashtags)
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
         posts, waiting = list(plan.batch), self._waiting

@@ -1,6 +1,7 @@
 """The metrics as River's `progressive_val_score` takes them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from river import metrics
 
@@ -14,17 +15,18 @@ class RankingMetric(metrics.base.Metric):
     """The mean of any of tagstream's metrics, such as `ndcg@10`. It is 0 before the first post."""
 
     _fmt = ".4f"
+    requires_labels = True
 
     def __init__(self, name: str) -> None:
         parse_metric(name)
         self.name = name
         self._scores = Scores(max(TOP, int(name.partition("@")[2] or 0)))
 
-    def update(self, y_true: Iterable[str], y_pred: object) -> None:
-        self._count(y_true, y_pred, 1)
+    def update(self, y_true: Iterable[str], y_pred: object, w: float = 1) -> None:
+        self._count(y_true, y_pred, w)
 
-    def revert(self, y_true: Iterable[str], y_pred: object) -> None:
-        self._count(y_true, y_pred, -1)
+    def revert(self, y_true: Iterable[str], y_pred: object, w: float = 1) -> None:
+        self._count(y_true, y_pred, -w)
 
     def get(self) -> float:
         return self._scores.mean(self.name) or 0.0
@@ -35,14 +37,17 @@ class RankingMetric(metrics.base.Metric):
 
     @property
     def works_with_weights(self) -> bool:
-        return False
+        return True
 
     def works_with(self, model: object) -> bool:
         return hasattr(model, "predict_one")
 
-    def _count(self, y_true: Iterable[str], y_pred: object, sign: int) -> None:
+    def __add__(self, other: "RankingMetric") -> Any:
+        return metrics.base.Metrics([self, other])
+
+    def _count(self, y_true: Iterable[str], y_pred: object, weight: Any) -> None:
         if tags := clean_tags(y_true):
-            self._scores.counts[outcome_of(clean_ranking(y_pred, self._scores.top), tags)] += sign
+            self._scores.counts[outcome_of(clean_ranking(y_pred, self._scores.top), tags)] += weight
 
 
 class F1(RankingMetric):

@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 from tagstream.cli.main import program
-from tagstream.cli.options import reading
 from tagstream.posts import InputError, TagstreamError
 from tagstream.replay.files import formats, read
 from tagstream.replay.files.download import download, find
+from tagstream.replay.options import FORMATS
 from tests.support.programs import tagstream, tagstream_json
 
 TABLE = """userId,movieId,tag,timestamp
@@ -67,7 +67,7 @@ def test_convert_to_a_named_format(table, tmp_path):
 
 
 def test_the_format_option_offers_every_format():
-    assert set(reading.FORMATS) == {*formats.TEXT_FORMATS, formats.PARQUET}
+    assert set(FORMATS) == {*formats.TEXT_FORMATS, formats.PARQUET}
 
 
 @pytest.fixture

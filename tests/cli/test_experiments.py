@@ -7,11 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from tagstream import replay
-from tagstream.cli.commands import analyze
 from tagstream.cli.main import program
 from tagstream.posts.errors import InputError
-from tagstream.stream.experiments.analysis.figures import FIGURES
-from tagstream.stream.experiments.suites import YIN
+from tagstream.stream.specs.suites import YIN
 
 MINE = "tests.support.scripted.Always"
 
@@ -98,7 +96,6 @@ def test_analyze_writes_a_plot_beside_its_data(posts, tmp_path):
     rows = json.loads(done.stdout)["figures"]["lifetimes"]["rows"]
     assert len((tmp_path / "lifetimes.csv").read_text().splitlines()) == len(rows) + 1
     assert (tmp_path / "lifetimes.png").read_bytes().startswith(b"\x89PNG")
-    assert set(analyze.FIGURES) == set(FIGURES)
 
 
 def test_an_ordinary_run_imports_no_library_of_the_experiments(posts):

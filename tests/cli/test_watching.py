@@ -44,7 +44,7 @@ def test_a_busy_port_is_one_line_before_anything_is_read(busy_port):
 
 
 def test_the_demo_moves_to_another_port(busy_port, monkeypatch):
-    monkeypatch.setattr("tagstream.cli.commands.demo.USUAL_ADDRESS", ("127.0.0.1", busy_port))
+    monkeypatch.setattr("tagstream.cli.commands.demo.USUAL_PORT", busy_port)
     done = invoke("demo", "--duration", "0.3s")
     assert done.exit_code == 0
     assert int(re.search(r"http://127.0.0.1:(\d+)", done.stderr)[1]) != busy_port
@@ -78,7 +78,8 @@ def test_an_interrupted_run_leaves_a_report_that_can_repeat_it(posts, tmp_path, 
     run = json.loads(re.search(r'id="finished">(.*)</script>', html)[1])
     assert run["status"] == "interrupted"
     assert run["record"]["Fingerprint"] == replay.read(posts).fingerprint
-    assert run["record"]["Command"].startswith(f"TAGSTREAM_WINDOW=77 tagstream run {posts} -m ")
+    assert run["record"]["Command"].startswith(f"tagstream run {posts} --")
+    assert "--window 77" in run["record"]["Command"]
     assert "protocol=online" in run["record"]["Settings"]
     assert "hunter2" not in html
 
@@ -89,9 +90,9 @@ def test_an_interrupted_run_leaves_a_report_that_can_repeat_it(posts, tmp_path, 
         (["run", "--linger", "5s"], "needs --listen"),
         (["run", "--report", "no/such/folder.html"], "cannot write"),
         (["run", "--report", "POSTS"], "would overwrite"),
-        (["latency", "--rate", "0"], "--rate must be"),
-        (["latency", "--rate", "nan"], "--rate must be"),
-        (["latency", "--duration", "0s"], "--duration must be"),
+        (["latency", "--rate", "0"], "is not a number above 0"),
+        (["latency", "--rate", "nan"], "is not a number above 0"),
+        (["latency", "--duration", "0s"], "--duration: it must be"),
         (["latency", "--kafka", "local", "--topic", "t"], "many replays"),
     ],
 )
@@ -128,4 +129,4 @@ def test_the_search_stays_below_what_a_slow_model_can_do(posts):
 
 def test_a_bound_without_a_unit_is_refused(posts):
     done = invoke("latency", posts, "--max-p99", "5")
-    assert done.exit_code == 2 and "like 5ms" in done.stderr
+    assert done.exception.exit_code == 2 and "like 5ms" in str(done.exception)

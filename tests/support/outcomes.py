@@ -8,12 +8,12 @@ from tagstream.stream import Observer
 
 
 def figures(result, *ignored):
-    """What `--json` prints, without timings and the `ignored` keys."""
+    """What `--json` prints, without timings, the spec and the `ignored` keys."""
 
     def cleaned(value):
         if not isinstance(value, dict):
             return value
-        return {k: cleaned(v) for k, v in value.items() if k not in ("seconds", *ignored)}
+        return {k: cleaned(v) for k, v in value.items() if k not in ("seconds", "spec", *ignored)}
 
     return cleaned(result if isinstance(result, dict) else json.loads(json.dumps(result.to_dict())))
 

@@ -9,6 +9,9 @@ import sys
 import time
 
 import pytest
+from click.testing import CliRunner
+
+from tagstream.cli.main import program
 
 TAGSTREAM = [sys.executable, "-m", "tagstream.cli"]
 
@@ -48,3 +51,10 @@ def wait_for(condition, timeout=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return value
+
+
+def printed_json(*args):
+    """The same as `tagstream_json`, but in this process, which is far quicker."""
+    done = CliRunner().invoke(program, [*map(str, args), "--json"], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return json.loads(done.stdout)

@@ -8,23 +8,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tagstream import replay
-from tagstream.models.parameters import choice, in_days, whole
-from tagstream.models.registry import create, named
+from tagstream.models.parameters import choice
+from tagstream.models.registry import Models, named
 from tagstream.posts.errors import InputError
-from tagstream.posts.source import Source
-from tagstream.stream.api import Posts
+from tagstream.replay.api import Posts, open_posts, spec_for
 from tagstream.stream.experiments.analysis import accuracy, forgetting, habits
-from tagstream.stream.experiments.significance import listed
-from tagstream.stream.experiments.study import Models
-from tagstream.stream.experiments.suites import KOWALD
-from tagstream.stream.experiments.summary import data_title
-from tagstream.stream.experiments.table import Table
+from tagstream.stream.findings.significance import listed
+from tagstream.stream.findings.summary import data_title
+from tagstream.stream.findings.table import Table, make_folder
+from tagstream.stream.specs.experiments import FIGURES, AnalysisSpec
+from tagstream.stream.specs.suites import KOWALD
 
 logger = logging.getLogger(__name__)
-
-# Those that are quick, or that can find an option wrong, come first.
-FIGURES = ("interests", "users", "lifetimes", "window", "similarity", "precision-recall")
 
 
 @dataclass(frozen=True)
@@ -67,44 +62,44 @@ class Analysis:
 
 
 def analyze(
-    posts: Posts,
-    figures: Iterable[str] | str = FIGURES,
-    *,
+    posts: Posts = None,
+    figures: Iterable[str] | str | None = None,
     models: Models | None = None,
-    protocol: str = "last-post",
-    ties: str = "together",
-    topics: Sequence[int] = (100, 500, 1000),
-    user: str | None = None,
-    epsilons: Sequence[float] = (100, 10, 1),
-    seed: int = 0,
+    **options: Any,
 ) -> Analysis:
-    """Compute some of `FIGURES`.
+    """Compute the papers' figures. The keywords are the options of `tagstream analyze`."""
+    chosen = {} if figures is None else {"figures": figures}
+    return run_analysis(*spec_for(AnalysisSpec, posts, options | chosen), models)
 
-    `models`, by default Kowald's, and `protocol` are for `precision-recall`; `topics` is for
-    `similarity`; `user` and `epsilons`, in days, are for `interests`.
-    """
-    wanted = [choice("figure", name, *FIGURES) for name in listed(figures)]
-    topics = [whole("topics", count) for count in topics]
-    epsilons = [in_days("epsilon", epsilon) for epsilon in epsilons]
-    line_up = {}
-    if "precision-recall" in wanted:
-        line_up = named(models or {spec: create(spec, seed) for spec in KOWALD.models})
-    source = posts if isinstance(posts, Source) else replay.read(posts)
+
+def run_analysis(spec: AnalysisSpec, posts: Posts = None, models: Models | None = None) -> Analysis:
+    made = {}
+    if "precision-recall" in spec.figures:
+        made = named(models or spec.models or list(KOWALD.models), spec.seed)
+    elif models:
+        raise InputError("models are only for the figure precision-recall")
+    source = open_posts(spec, posts)
+    make_folder(spec.out)
     if not source.total:
         raise InputError(f"{source.name} must be a dataset with posts, which can be read again")
 
     users = cache(partial(habits.habits_by_user, source))
     makers: dict[str, Callable[[], Table]] = {
-        "interests": lambda: habits.interests_over_time(source, users(), user, epsilons),
+        "interests": lambda: habits.interests_over_time(source, users(), spec.user, spec.epsilons),
         "users": lambda: habits.tags_against_posts(users()),
         "lifetimes": lambda: habits.tag_lifetimes(users()),
-        "window": lambda: accuracy.accuracy_by_window(source, ties),
-        "similarity": lambda: forgetting.similarity_by_lag(source, topics, seed),
-        "precision-recall": lambda: accuracy.precision_and_recall(source, line_up, protocol, ties),
+        "window": lambda: accuracy.accuracy_by_window(source, spec.ties),
+        "similarity": lambda: forgetting.similarity_by_lag(source, spec.topics, spec.seed),
+        "precision-recall": lambda: accuracy.precision_and_recall(
+            source, made, spec.protocol, spec.ties
+        ),
     }
     tables = {}
-    for name in filter(wanted.__contains__, FIGURES):
+    for name in filter(spec.figures.__contains__, FIGURES):
         logger.info("Working out the figure %s.", name)
         table = makers[name]()
         tables[name] = replace(table, notes=listed([*table.notes, *source.caveats]))
-    return Analysis(source.name, source.synthetic, tables, getattr(source, "inputs", ()))
+    analysis = Analysis(source.name, source.synthetic, tables, source.inputs)
+    if spec.out:
+        analysis.save(spec.out, spec.image)
+    return analysis

@@ -8,7 +8,7 @@ import numpy as np
 
 from tagstream.posts.post import Post
 from tagstream.posts.source import Source
-from tagstream.stream.experiments.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 
 LAGS = 100
 

@@ -11,7 +11,7 @@ from tagstream.posts.durations import DAY
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import Post
 from tagstream.posts.source import Source
-from tagstream.stream.experiments.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 
 TRACKED_TAGS = 20
 MOMENTS = 300

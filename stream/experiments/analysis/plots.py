@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from tagstream.posts.durations import DAY, format_duration, parse_duration
-from tagstream.stream.experiments.table import Table, visible
+from tagstream.stream.findings.table import Table, visible
 
 HIGHLIGHTED_TAGS = 3
 LONGEST_LABEL = 40

@@ -6,27 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from tagstream import replay
-from tagstream.models.parameters import whole
 from tagstream.posts.errors import InputError
 from tagstream.posts.role import SCORE
-from tagstream.posts.source import Source
+from tagstream.replay.api import Posts, open_posts, spec_for
 from tagstream.replay.options import Protocol
 from tagstream.replay.protocol import with_roles
-from tagstream.stream.api import Posts
 from tagstream.stream.engine.model_set import cores
-from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.significance import Significance
-from tagstream.stream.experiments.summary import data_title, differences, metric_title
-from tagstream.stream.experiments.table import Column, Table, figure_column
 from tagstream.stream.experiments.tuning.grid import Grid, Maker
 from tagstream.stream.experiments.tuning.periods import First, find_cut
 from tagstream.stream.experiments.tuning.trials import trials
+from tagstream.stream.findings.significance import Significance
+from tagstream.stream.findings.summary import data_title, differences, metric_title
+from tagstream.stream.findings.table import Column, Table, figure_column, make_folder, save_tables
 from tagstream.stream.result import Result
+from tagstream.stream.running import run
 from tagstream.stream.scoring.metrics import check_depth
-from tagstream.stream.settings import Settings
-
-LATER = "20%"
+from tagstream.stream.specs.experiments import TuningSpec
+from tagstream.stream.specs.run import DEFAULT_MODELS, Spec
 
 
 @dataclass(frozen=True)
@@ -93,42 +89,42 @@ class Tuning:
 
 
 def tune(
-    posts: Posts,
-    grids: Iterable[Grid | str] | Grid | str,
-    *,
-    metric: str = "f1@5",
-    score_last: str | float = LATER,
-    protocol: str = "online",
-    min_posts: int = 1,
-    settings: Settings | None = None,
-    jobs: int | None = None,
-    seed: int = 0,
-    progress: Callable[[str], object] = lambda name: None,
+    posts: Posts = None, grids: Iterable[Grid | str] | Grid | str | None = None, **options: Any
 ) -> Tuning:
     """Choose each grid's best candidate on the earlier posts, and score it on the later ones.
 
-    `score_last` is the later period: a share of the posts, or a span such as `30d`. Candidates are
-    never given its posts. `progress` is told the name of each one that is done.
+    The keywords are the options of `tagstream tune`. Candidates are never given a later post.
     """
+    return run_tuning(*spec_for(TuningSpec, posts, options), grids)
+
+
+def run_tuning(
+    spec: TuningSpec,
+    posts: Posts = None,
+    grids: Iterable[Grid | str] | Grid | str | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> Tuning:
+    metric, seed, settings = spec.metric, spec.seed, spec.settings
+    grids = dict.fromkeys(spec.models or DEFAULT_MODELS) if grids is None else grids
     given = [grids] if isinstance(grids, Grid | str) else grids
     searched = [Grid.parse(grid, seed) if isinstance(grid, str) else grid for grid in given]
     if not searched or len({grid.name for grid in searched}) < len(searched):
         raise InputError("give at least one grid, and each only once")
     for grid in searched:
         grid.check()
-    settings, jobs = settings or Settings(), whole("jobs", cores() if jobs is None else jobs)
     check_depth(metric, settings.top)
+    make_folder(spec.save_tables)
 
-    source = posts if isinstance(posts, Source) else replay.read(posts)
-    cut = find_cut(source, score_last)
-    earlier = with_roles(First(source, cut.earlier_posts), Protocol(protocol, min_posts))
+    source = open_posts(spec, posts)
+    earlier_posts, later_start = find_cut(source, spec.score_last)
+    earlier = with_roles(First(source, earlier_posts), Protocol(spec.protocol, spec.min_posts))
     scored = sum(int(np.count_nonzero(batch.roles & SCORE)) for batch in earlier.batches())
     if not scored:
         raise InputError("no post of the earlier period is scored: lower --min-posts")
-    figures = {}
-    for name, scores in trials(to_try(searched), earlier, settings, jobs):
+    figures, makers = {}, [{**grid.candidates, **grid.defaults} for grid in searched]
+    for done, (name, scores) in enumerate(trials(makers, earlier, settings, spec.jobs or cores())):
         figures[name] = scores.mean(metric) or 0.0
-        progress(name)
+        progress(done + 1, sum(map(len, makers)))
 
     choices = {grid.name: _choose(grid, figures) for grid in searched}
     finalists: dict[str, Maker] = {}
@@ -136,16 +132,12 @@ def tune(
         finalists |= {choice.best: grid.candidates[choice.best], **grid.defaults}
     pairs = [(choice.best, choice.default) for choice in choices.values() if choice.default]
     significance = Significance(metrics=metric, pairs=pairs, seed=seed)
-    evaluation = Evaluation({n: make() for n, make in finalists.items()}, settings, [significance])
-    later = Protocol(protocol, min_posts, cut.later_span)
-    result = evaluation.run(with_roles(source, later))
-    result.settings |= later.summary()
-    return Tuning(metric, scored, cut.later_start, choices, result)
-
-
-def to_try(grids: Iterable[Grid]) -> list[Mapping[str, Maker]]:
-    """The models that run on the earlier period."""
-    return [{**grid.candidates, **grid.defaults} for grid in grids]
+    later = Spec.among(settings.values() | Protocol.among(spec.values()).values())
+    result = run(later, source, {name: make() for name, make in finalists.items()}, [significance])
+    tuning = Tuning(metric, scored, later_start, choices, result)
+    if spec.save_tables:
+        save_tables(tuning.tables(), spec.save_tables, source.inputs)
+    return tuning
 
 
 def _choose(grid: Grid, figures: Mapping[str, float]) -> Choice:

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from pathlib import Path
@@ -20,7 +20,7 @@ _LOADING = threading.Lock()  # so that threads compile a model once between them
 
 
 def trials(
-    grids: list[Mapping[str, Maker]], source: Source, settings: Settings, jobs: int
+    grids: Sequence[Mapping[str, Maker]], source: Source, settings: Settings, jobs: int
 ) -> Iterator[tuple[str, Scores]]:
     """Each candidate's scores, as they come.
 

@@ -13,7 +13,7 @@ from tagstream import models, replay, stream
 from tagstream.models.registry import named
 from tagstream.posts import InputError, TagstreamError
 from tagstream.stream.checkpoint import Checkpoints, Counted
-from tagstream.stream.experiments import Study
+from tagstream.stream.experiments import Splits
 from tests.support.outcomes import Favourites, StopAfter, figures
 from tests.support.programs import TAGSTREAM, tagstream, tagstream_json, wait_for
 
@@ -45,9 +45,9 @@ def stopped(folder, after, models=None, observers=(), **options):
 )
 def test_resumed_run_has_the_same_figures_and_predictions(tmp_path, options):
     def observers(file):
-        study = Study(splits=True, against="tim", resamples=100)
-        return [stream.PredictionsFile(tmp_path / file), *study.observers()]
+        return [stream.PredictionsFile(tmp_path / file)]
 
+    options = options | {"splits": True, "against": "tim", "resamples": 100}
     wanted = stream.evaluate(POSTS, line_up(), observers=observers("wanted"), **options)
     for after in (1, 300, 600):
         stopped(tmp_path / "saved", after, observers=observers("found"), **options)
@@ -116,7 +116,8 @@ def test_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, monke
         ({"forget": 60}, "--forget unset, not 60"),
         ({"sample": 5}, "--sample unset, not 5"),
         ({"posts": replay.Synthetic(1_200, seed=1)}, "the data 1,200 posts, fingerprint"),
-        ({"observers": Study(splits=True).observers()}, "without Splits"),
+        ({"observers": [Splits()]}, "without Splits"),
+        ({"splits": True}, "--splits off, not on"),
     ],
 )
 def test_checkpoint_of_another_run_is_refused_and_left_alone(tmp_path, change, named):

@@ -6,7 +6,8 @@ from scipy import stats
 
 from tagstream import replay, stream
 from tagstream.posts.errors import InputError
-from tagstream.stream.experiments import Significance, in_words, statistics
+from tagstream.stream.experiments import Significance, in_words
+from tagstream.stream.findings import statistics
 from tests.support.scripted import Always, Previous, post, random_posts
 
 

@@ -4,7 +4,7 @@ from tagstream import models, replay, stream
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Arrivals
 from tagstream.stream.experiments import DetectorScore, Significance, Splits
-from tagstream.stream.experiments.splits import REGULARS
+from tagstream.stream.findings.splits import REGULARS
 from tests.support.scripted import Always, Previous, post, random_posts
 
 

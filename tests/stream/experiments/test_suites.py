@@ -3,7 +3,7 @@ import pytest
 from tagstream import models
 from tagstream.posts.durations import DAY
 from tagstream.stream.experiments import Study, run_suite, tables
-from tagstream.stream.experiments.suites import SUITES
+from tagstream.stream.specs.suites import SUITES
 from tests.support.scripted import Always, Previous, post, random_posts
 
 

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tagstream.posts.errors import InputError
-from tagstream.stream.experiments.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 
 NAMES = ["007", "c++", 'a "b', "a,b", "<b>x</b>", "a|b", "*a* _b_ bll_c", "[a](b)", "&lt;", "`a\\`"]
 FORMULAS = ["=1+1", "+1", "-1", "@a", " =1", "\tx"]

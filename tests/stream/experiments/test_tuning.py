@@ -54,16 +54,16 @@ def test_a_bad_grid_is_refused_before_the_posts_are_read(spec, cause):
 
 def test_the_cut_keeps_tied_posts_together():
     posts = Arrivals([post("ann", time, "a") for time in (1, 2, 3, 3, 3, 3, 4, 9)], 3)
-    cuts = [find_cut(posts, later) for later in ("1%", "40%", "70%", "6s")]
-    assert [(cut.earlier_posts, cut.later_start) for cut in cuts] == [
+    cuts = [find_cut(posts, later) for later in ("1%", "40%", "70%", 6)]
+    assert cuts == [
         (7, 9),
         (6, 4),
         (2, 3),
         (6, 4),
     ]
-    for later in ("9s", "0s", "100%", "x%"):
-        with pytest.raises(InputError):
-            find_cut(posts, later)
+    for later in ("9s", "0s", "100%", "x%", "all"):
+        with pytest.raises(InputError, match="--score-last"):
+            tune(posts, "bll", score_last=later)
     with pytest.raises(InputError, match="share one time"):
         find_cut(Arrivals([post("ann", 1, "a")] * 2), "20%")
 

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -20,7 +20,6 @@ from tagstream.posts import InputError, TagstreamError, wire
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.source import Arrivals
 from tagstream.replay.replayer.sender import send
-from tagstream.stream.group import Job, Worker, combine
 from tagstream.transport import clients
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
@@ -33,6 +32,16 @@ from tests.support.programs import TAGSTREAM, wait_for
 
 POSTS = list(replay.Synthetic(1_000, users=60, days=100, resolution=3_600))
 FOUR = Sending(partitions=4)
+
+
+def work(cluster, topic, models, group=None, **options):
+    """Be a worker of a group, which is named after the topic unless it is given."""
+    place = {"kafka": cluster.address, "topic": topic, "group": group or topic}
+    return stream.evaluate(models=models, **place, **options)
+
+
+def combine(cluster, group, topic=None):
+    return stream.combine(kafka=cluster.address, group=group, topic=topic)
 
 
 class Halting(Arrivals):
@@ -103,8 +112,7 @@ def test_one_two_and_three_workers_agree_on_every_model_though_one_is_killed(clu
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)
         running = [
-            threads.submit(Worker(cluster, Job(groups[count], topic, lambda: named(names))).run)
-            for count in (1, 2, 2)
+            threads.submit(work, cluster, topic, names, groups[count]) for count in (1, 2, 2)
         ]
         for count, group in groups.items():
             wait_for(
@@ -128,12 +136,12 @@ def test_one_two_and_three_workers_agree_on_every_model_though_one_is_killed(clu
     ids=["by user", "shared and whole"],
 )
 def test_workers_join_and_leave_and_score_no_post_twice(cluster, topic, line_up, reads_all):
-    job = Job(topic, topic, line_up, stream.Settings(delay=7_200, forget=20 * 86_400))
+    job = partial(work, cluster, topic, line_up(), delay=7_200, forget=20 * 86_400)
     watchers = Watcher(), Watcher()
     with halted_replay(cluster, topic) as (go_on, threads):
-        first = threads.submit(Worker(cluster, job, watchers[:1]).run)
+        first = threads.submit(job, observers=watchers[:1])
         wait_for(lambda: counted(cluster, topic) == 500)
-        second = threads.submit(Worker(cluster, job, watchers[1:]).run)
+        second = threads.submit(job, observers=watchers[1:])
         wait_for(lambda: sorted(sorted(w.owned) for w in watchers) == [[0, 1], [2, 3]])
         shown = [s for w in watchers for s in w.evaluation.partition_scores.values()]
         assert sum(next(iter(scores.values())).scored for scores in shown) == 500
@@ -152,9 +160,9 @@ def test_workers_join_and_leave_and_score_no_post_twice(cluster, topic, line_up,
 def test_worker_restores_its_partitions_from_a_checkpoint_when_the_log_is_gone(
     cluster, topic, tmp_path
 ):
-    job, watcher = Job(topic, topic, lambda: named(["bll_c", Favourites()])), Watcher()
+    job, watcher = partial(work, cluster, topic, ["bll_c", Favourites()]), Watcher()
     with halted_replay(cluster, topic) as (_, threads):
-        first = threads.submit(Worker(cluster, job, [watcher], tmp_path).run)
+        first = threads.submit(job, observers=[watcher], checkpoint=tmp_path)
         wait_for(lambda: counted(cluster, topic) == 500)
         watcher.evaluation.stop()
         with pytest.raises(stream.Interrupted):
@@ -162,9 +170,9 @@ def test_worker_restores_its_partitions_from_a_checkpoint_when_the_log_is_gone(
         with closing(clients.admin(cluster)) as admin:
             admin.delete_records({TopicPartition(topic, 0): 10})
     with pytest.raises(TagstreamError, match="no longer holds offset 0"):
-        Worker(cluster, job).run()
-    result = Worker(cluster, job, checkpoint=tmp_path).run()
-    assert shared(result) == shared(stream.evaluate(Arrivals(POSTS), job.new_models()))
+        job()
+    result = job(checkpoint=tmp_path)
+    assert shared(result) == shared(stream.evaluate(Arrivals(POSTS), ["bll_c", Favourites()]))
 
 
 def test_other_peoples_topic_is_split_by_user_whatever_its_keys(cluster, topic):
@@ -188,16 +196,15 @@ def test_other_peoples_topic_is_split_by_user_whatever_its_keys(cluster, topic):
                 wait_for(lambda: members(cluster, topic) == 2)
                 evaluation.hand_over()
 
-    consuming = Consuming(stop_at_end=True, dead_letter_topic=f"{topic}-dead")
-    job = Job(topic, topic, lambda: named("bll"), consuming=consuming)
+    job = partial(work, cluster, topic, "bll", stop_at_end=True, dead_letter_topic=f"{topic}-dead")
     with ThreadPoolExecutor() as threads:
-        running = [threads.submit(Worker(cluster, job, [Waiter()]).run) for _ in range(2)]
+        running = [threads.submit(job, observers=[Waiter()]) for _ in range(2)]
         assert [shared(worker.result(60)) for worker in running] == [shared(wanted)] * 2
     with Topics(cluster) as topics:
         assert topics.ends(f"{topic}-dead", [0]) == {0: 7}
 
 
-def test_model_slower_than_the_poll_interval_learns_nothing_twice(cluster, topic):
+def test_model_slower_than_the_poll_interval_learns_nothing_twice(cluster, topic, monkeypatch):
     class Sleeper:
         learned = 0
 
@@ -209,29 +216,30 @@ def test_model_slower_than_the_poll_interval_learns_nothing_twice(cluster, topic
             time.sleep(3 * (Sleeper.learned == 50))
 
     send(Arrivals(POSTS[:100]), cluster, topic)
-    hasty, watcher = replace(cluster, settings={"max_poll_interval_ms": 1_000}), Watcher()
+    monkeypatch.setenv("TAGSTREAM_CLIENT_MAX_POLL_INTERVAL_MS", "1000")
+    watcher = Watcher()
 
     class Present(stream.Observer):
         def observe(self, step):
             assert members(cluster, topic) == 1
 
-    result = Worker(hasty, Job(topic, topic, lambda: named(Sleeper())), [watcher, Present()]).run()
+    result = work(cluster, topic, Sleeper(), observers=[watcher, Present()])
     assert (result["Sleeper"]["scored"], Sleeper.learned, watcher.starts) == (100, 100, 1)
 
 
 def test_worker_that_differs_from_its_group_is_refused(cluster, topic):
     send(Arrivals(POSTS[:100]), cluster, topic)
-    job = Job(topic, topic, lambda: named("bll"))
+    job = partial(work, cluster, topic, "bll")
     with pytest.raises(InputError, match="has no results"):
         combine(cluster, topic)
-    assert Worker(cluster, job).run().posts == 100
+    assert job().posts == 100
     with pytest.raises(InputError, match="started with --top 10, not 5"):
-        Worker(cluster, replace(job, settings=stream.Settings(top=5))).run()
+        job(top=5)
     with pytest.raises(InputError, match="not elsewhere"):
         combine(cluster, topic, "elsewhere")
     send(Arrivals(POSTS[:50]), cluster, topic, sending=Sending(append=True))
     with pytest.raises(InputError, match="another replay; name another group"):
-        Worker(cluster, job).run()
+        job()
 
 
 @pytest.mark.parametrize("is_active", [True, False])
@@ -247,7 +255,7 @@ def test_another_applications_group_is_left_alone(cluster, topic, is_active):
             theirs.commit({place: OffsetAndMetadata(5, "", -1)})
             theirs.close()
         with pytest.raises(InputError, match="belongs to another application"):
-            Worker(cluster, Job(topic, topic, lambda: named("bll"))).run()
+            work(cluster, topic, "bll")
     with Topics(cluster) as topics:
         assert topics.describe(f"tagstream-group.{topic}") is None
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from tagstream import stream
 from tagstream.posts.errors import InputError
-from tagstream.stream.latency import Load, highest_rate, hold, recorder
-from tagstream.stream.latency.load import Laps
+from tagstream.stream.latency import Load, highest_rate, hold, load_test, recorder
+from tagstream.stream.latency.laps import Laps
 from tagstream.transport.settings import Endpoint
 from tests.support.kafka import Listed, some_posts
 from tests.support.monitoring import Echo
@@ -112,6 +113,7 @@ def searched(keeps, capacity=math.inf):
             achieved_rate=min(rate, capacity),
             keeps=lambda bound: keeps(rate),
             interrupted=False,
+            silence=None,
             end_to_end=None,
         )
 
@@ -130,3 +132,31 @@ def test_the_search_is_misled_by_neither_a_hiccup_nor_a_loose_bound():
     assert searched(lambda rate: hiccups.pop() if hiccups else rate < 9_000).best.rate > 8_000
     assert 4_500 < searched(lambda rate: True, capacity=5_000).best.rate < 5_300
     assert searched(lambda rate: False).best is None
+
+
+def test_a_test_fails_on_unscored_posts_and_on_a_model_that_answers_nothing(monkeypatch):
+    class Mute(Echo):
+        def predict_one(self, x):
+            return []
+
+    monkeypatch.setattr(recorder, "LEAST_GRACE", 0.1)
+    load = {"rate": 1_000, "duration": 0.1, "warm_up": 0}
+    slow = load_test(POSTS, Echo(pause=0.01), **load)
+    assert "of 100 posts were not scored" in slow.failure and slow.to_dict()["kept"] is False
+    assert "Mute recommended nothing" in load_test(POSTS, Mute(), max_p99="1h", **load).failure
+    assert "recommended nothing" in load_test(POSTS, Mute(), **load | {"rate": None}).failure
+    assert load_test(POSTS, "mp", max_p99="1h", **load).failure is None
+
+
+def test_compiling_within_a_plain_model_is_not_its_time(monkeypatch):
+    compiled = [0.0]
+
+    class Wrapper(Echo):
+        def learn_one(self, x, y):
+            if not compiled[0]:
+                started = time.perf_counter()
+                time.sleep(0.3)
+                compiled[0] = time.perf_counter() - started
+
+    monkeypatch.setattr("tagstream.stream.runners.python.compile_seconds", lambda: compiled[0])
+    assert 0 < stream.evaluate(POSTS, [Wrapper()])["Wrapper"]["seconds"] < compiled[0]

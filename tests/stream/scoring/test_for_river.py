@@ -1,5 +1,5 @@
 import pytest
-from river import evaluate, utils
+from river import evaluate, metrics, utils
 
 from tagstream import models, stream
 from tagstream.models.checks import sample_posts
@@ -30,3 +30,20 @@ def test_metric_rolls_and_clones():
     rolling.update(["a"], ["a"])
     assert rolling.get() == 1
     assert stream.RankingMetric("ndcg@3").clone().name == "ndcg@3"
+
+
+def test_metrics_add_up_as_rivers_own_do():
+    pairs = [(post.to_query(), post.tags) for post in sample_posts()]
+    alone = [
+        evaluate.progressive_val_score(pairs, models.BLL(), metric).get()
+        for metric in (stream.F1(), stream.MRR())
+    ]
+    for both in (stream.F1() + stream.MRR(), metrics.base.Metrics([stream.F1(), stream.MRR()])):
+        assert evaluate.progressive_val_score(pairs, models.BLL(), both).get() == alone
+
+
+def test_a_weight_counts_as_so_many_posts():
+    metric = stream.MRR()
+    metric.update(["a"], ["a"], 3)
+    metric.update(["a"], ["b"], w=1)
+    assert metric.get() == 0.75

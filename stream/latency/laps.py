@@ -1,42 +1,13 @@
-"""The traffic of a load test."""
+"""A fixed number of posts from a source, which is repeated if it runs short."""
 
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Derived, Source
 from tagstream.replay import timeline
 
-HIGHEST_RATE = 1e7
-LONGEST = 7 * 86_400.0
-
 _READ_AHEAD = 2_000_000  # posts
-
-
-@dataclass(frozen=True)
-class Load:
-    """`rate` posts a second, measured for `duration` seconds after a warm-up."""
-
-    rate: float
-    duration: float = 10.0
-    warm_up: float = 2.0
-
-    def __post_init__(self) -> None:
-        if not 0 < self.rate <= HIGHEST_RATE:
-            raise InputError(f"--rate must be above 0 and at most {HIGHEST_RATE:,.0f}")
-        if not (0 < self.duration <= LONGEST and 0 <= self.warm_up <= LONGEST):
-            raise InputError("--duration must be above 0, and it and --warm-up at most 7d")
-
-    @property
-    def warm_posts(self) -> int:
-        return round(self.rate * self.warm_up)
-
-    @property
-    def posts(self) -> int:
-        """How many are measured."""
-        return math.ceil(round(self.rate * self.duration, 6)) or 1
 
 
 class Laps(Derived):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tagstream.stream.engine.context import PostContext
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.buffered import Arrays, BufferedObserver, packed, require_same
+from tagstream.stream.findings.buffered import Arrays, BufferedObserver, packed, require_same
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import REPORTED, Scores

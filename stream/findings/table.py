@@ -5,10 +5,13 @@ import html
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
+
+from tagstream.posts.errors import InputError
 
 SUFFIXES = {"csv": ".csv", "markdown": ".md", "latex": ".tex"}
 
@@ -137,6 +140,23 @@ class Table:
         for name in formats:
             with replacing(stem.with_name(stem.name + SUFFIXES[name]), inputs) as file:
                 file.write(getattr(self, name)().encode())
+
+
+def make_folder(folder: Path | None) -> None:
+    """Find out before a long run whether its tables can be written."""
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+
+
+def save_tables(
+    tables: Mapping[str, Table], folder: Path, inputs: Sequence[os.stat_result]
+) -> None:
+    for name, table in tables.items():
+        table.save(folder / name, inputs=inputs)
 
 
 def visible(text: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tagstream.posts.durations import format_duration, parse_duration
-from tagstream.stream.experiments.splits import REGULARS
-from tagstream.stream.experiments.statistics import LEAST_USERS
-from tagstream.stream.experiments.suites import SUITES
-from tagstream.stream.experiments.table import Column, Table, count_column, figure_column
+from tagstream.posts.durations import format_duration
+from tagstream.stream.findings.splits import REGULARS
+from tagstream.stream.findings.statistics import LEAST_USERS
+from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 from tagstream.stream.result import Result
+from tagstream.stream.specs.suites import SUITES
 
 SHOWN = ("f1@5", "mrr@10", "map@10", "ndcg@10", "coverage")
 
@@ -60,7 +60,7 @@ def headline(result: Result) -> str:
     scored = max(figures["scored"] for figures in result.models.values())
     counts = [f"{result.posts:,} posts", f"{scored:,} scored"]
     if (span := result.settings.get("score_last")) is not None:
-        counts[-1] += f" in the last {format_duration(parse_duration(span))}"
+        counts[-1] += f" in the last {span if isinstance(span, str) else format_duration(span)}"
     counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
     counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
     ending = ", cut short" if result.error else ", until interrupted" * result.interrupted

@@ -13,7 +13,7 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.session_detector import Detector, SessionDetector
 from tagstream.stream.engine.lane import Lane
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.buffered import Arrays
+from tagstream.stream.findings.buffered import Arrays
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.runners.compiled import CompiledRunner

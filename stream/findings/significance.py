@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from tagstream.models.parameters import choice, number, whole
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments import statistics
-from tagstream.stream.experiments.buffered import (
+from tagstream.stream.findings import statistics
+from tagstream.stream.findings.buffered import (
     Arrays,
     BufferedObserver,
     packed,
@@ -21,9 +21,7 @@ from tagstream.stream.experiments.buffered import (
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import Floats, parse_metric, per_post
-
-CONFIDENCE = 0.95
-RESAMPLES = 2_000
+from tagstream.stream.specs.run import CONFIDENCE, RESAMPLES
 
 
 class Significance(BufferedObserver):

@@ -1,0 +1,1 @@
+"""What is found out beyond each model's means, and the tables that show a result."""

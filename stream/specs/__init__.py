@@ -1,0 +1,1 @@
+"""What each kind of job can be told. These modules import no heavy library."""
