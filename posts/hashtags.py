@@ -5,8 +5,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.posts.batch import Batch
-
 # A word starts after anything but a letter or digit, and anywhere in a script without spaces.
 _WORD_START = r"^|[^\pL\pM\pN_&]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _HASHTAG = rf"({_WORD_START})[#＃]\pL[^\s\pZ]*"  # noqa: RUF001 (the full-width sign is meant)
@@ -17,11 +15,12 @@ def without_hashtags(text: str) -> str:
     return _cut(pa.scalar(text)).as_py() if "#" in text or "＃" in text else text  # noqa: RUF001
 
 
-def batch_without_hashtags(batch: Batch) -> Batch:
-    """The same for each post's text and body."""
-    columns = batch.columns
-    names = [name for name in ("text", "body") if name in columns.schema.names]
-    return batch.replace(**{n: _cut(columns[n]) for n in names if _may_have_one(columns[n])})
+def columns_without_hashtags(columns: pa.RecordBatch) -> pa.RecordBatch:
+    """The same for the text and body of a batch's posts."""
+    for place, name in enumerate(columns.schema.names):
+        if name in ("text", "body") and _may_have_one(columns[place]):
+            columns = columns.set_column(place, name, _cut(columns[place]))
+    return columns
 
 
 def _may_have_one(texts: pa.Array) -> bool:

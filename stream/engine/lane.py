@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tagstream.models.native import State
 from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.batch import Batch
-from tagstream.posts.hashtags import batch_without_hashtags
+from tagstream.posts.hashtags import columns_without_hashtags
 from tagstream.posts.role import LEARN
 from tagstream.stream.engine import intake
 from tagstream.stream.engine.queue import Queue
@@ -63,7 +63,7 @@ class Lane:
         """Plan a round of these posts, or one of none that learns what time `until` may see."""
         queue = self.queue
         if until is None:
-            shown = batch_without_hashtags(batch) if self._cuts_hashtags else batch
+            shown = Batch(columns_without_hashtags(batch.columns)) if self._cuts_hashtags else batch
             intake.admit(queue, self.vocabulary.state, shown, helper)
         else:
             intake.admit_time(queue, until)

@@ -2,7 +2,7 @@ import pytest
 
 from tagstream.posts import Post
 from tagstream.posts.batch import Batch
-from tagstream.posts.hashtags import batch_without_hashtags, without_hashtags
+from tagstream.posts.hashtags import columns_without_hashtags, without_hashtags
 
 CASES = {
     "so true #python": "so true ",
@@ -22,5 +22,5 @@ def test_hashtags_are_cut_to_the_end_of_their_word(text, shown):
 def test_a_batch_is_cut_alike_from_any_offset():
     batch = Batch.of([Post("u", "r", 1, ("a",), text) for text in CASES])
     for start in range(len(CASES)):
-        shown = [post.text for post in batch_without_hashtags(batch[start:])]
+        shown = columns_without_hashtags(batch[start:].columns)["text"].to_pylist()
         assert shown == list(CASES.values())[start:]
