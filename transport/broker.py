@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 import socket
 import struct
 import subprocess
@@ -42,6 +43,9 @@ _ONE_NODE = {
     "share.coordinator.state.topic.min.isr": 1,
     "group.initial.rebalance.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
+    "log.retention.check.interval.ms": 2_000,  # a replay can fill a disk in the usual 5 minutes
+    "log.initial.task.delay.ms": 0,
+    "log.segment.delete.delay.ms": 1_000,
     "socket.send.buffer.bytes": -1,
     "socket.receive.buffer.bytes": -1,
     # A killed broker may register again only once its session has run out.
@@ -141,6 +145,17 @@ class LocalBroker:
             self._watch(None)
             self._process.wait()
             self._process = None
+
+    def wipe(self) -> None:
+        """Restart the broker without its data, as after the loss of a disk."""
+        self.stop(kill=True)
+        for entry in self.data.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            elif entry.name != _LOCK:
+                entry.unlink()
+        self._configure()
+        self.start()
 
     def wait(self) -> None:
         """Block while the broker runs. Its ending by itself is an error."""

@@ -1,17 +1,20 @@
 """kafka-python's clients with safe defaults, and its errors as one line."""
 
-import gc
 import logging
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from tagstream.posts.errors import TagstreamError
+from tagstream.transport import internals, security
 from tagstream.transport.settings import Cluster
+
+Client = TypeVar("Client", bound=Any)
 
 _EVERY_CLIENT = {
     "client_id": "tagstream",
@@ -20,13 +23,14 @@ _EVERY_CLIENT = {
     "reconnect_backoff_max_ms": 500,
     "retry_backoff_ms": 20,  # also the wait before a new topic's metadata is fetched
     "metrics_enabled": False,
-    "allow_auto_create_topics": False,
+    "kafka_client": internals.NetClient,
 }
 _PRODUCER = {
     "enable_idempotence": True,
     "batch_size": 512 << 10,
     "linger_ms": 0,  # records gather by themselves while the batch before them is on its way
     "delivery_timeout_ms": 2**31 - 1,  # an expired send would leave a gap; `Outbox` keeps the time
+    "metadata_max_age_ms": 1_000,  # to notice soon that a topic was replaced
 }
 _CONSUMER = {
     "enable_auto_commit": False,
@@ -35,8 +39,6 @@ _CONSUMER = {
     "fetch_max_wait_ms": 100,
     "fetch_max_bytes": 16 << 20,
 }
-
-_YOUNG_OBJECTS = 200_000
 
 _PLAINLY = {
     "ECONNREFUSED": "connection refused",
@@ -52,13 +54,18 @@ def admin(cluster: Cluster) -> KafkaAdminClient:
     return _connect(KafkaAdminClient, cluster, {})
 
 
-def producer(cluster: Cluster) -> KafkaProducer:
-    return _connect(KafkaProducer, cluster, _PRODUCER | {"max_block_ms": cluster.patience * 1000})
+def producer(cluster: Cluster) -> internals.Producer:
+    return _connect(internals.Producer, cluster, _PRODUCER)
 
 
 def consumer(cluster: Cluster) -> KafkaConsumer:
     """One that joins no group, commits nothing and never moves to another offset by itself."""
     return _connect(KafkaConsumer, cluster, _CONSUMER)
+
+
+def column_consumer(cluster: Cluster) -> internals.Consumer:
+    """The same, for many records."""
+    return _connect(internals.Consumer, cluster, _CONSUMER)
 
 
 @contextmanager
@@ -70,27 +77,14 @@ def explained(cluster: Cluster, doing: str) -> Iterator[None]:
         raise failure(cluster, doing, error) from None
 
 
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Keep the garbage collector from walking records in flight, which free themselves."""
-    before = gc.get_threshold()
-    if not 0 < before[0] < _YOUNG_OBJECTS:
-        yield
-        return
-    gc.set_threshold(_YOUNG_OBJECTS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-
-
 def failure(cluster: Cluster, doing: str, cause: object) -> TagstreamError:
     text = " ".join(str(cause).partition(": Request '")[0].split())
     return TagstreamError(f"cannot {doing} Kafka at {cluster.address}: {text}")
 
 
-def _connect(client: Any, cluster: Cluster, defaults: dict[str, Any]) -> Any:
+def _connect(client: type[Client], cluster: Cluster, defaults: dict[str, Any]) -> Client:
     given = {**_EVERY_CLIENT, **defaults, **cluster.settings}
+    given |= security.client_objects(given) | {"socket_options": _socket_options(given)}
     settings = {name: value for name, value in given.items() if name in client.DEFAULT_CONFIG}
     servers = [server.strip() for server in cluster.address.split(",")]
     with _connection_failures() as causes:
@@ -100,6 +94,13 @@ def _connect(client: Any, cluster: Cluster, defaults: dict[str, Any]) -> Any:
             raise failure(cluster, "reach", causes[0] if causes else "no answer") from None
         except (KafkaError, ValueError, RuntimeError, ssl.SSLError) as error:
             raise failure(cluster, "connect to", error) from None
+
+
+def _socket_options(settings: dict[str, Any]) -> list[tuple[int, int, int]]:
+    """kafka-python accepts the sizes of buffers, but does not apply them."""
+    buffers = {socket.SO_SNDBUF: "send_buffer_bytes", socket.SO_RCVBUF: "receive_buffer_bytes"}
+    sizes = [(socket.SOL_SOCKET, o, settings[n]) for o, n in buffers.items() if settings.get(n)]
+    return [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), *sizes]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 NAME = "tagstream"
@@ -38,6 +39,13 @@ def entries(
     return made
 
 
+def column(entries: NDArray[Any], bounds: NDArray[np.int64]) -> pa.BinaryArray:
+    """The headers of records, each with the entries from one of `bounds` to the next."""
+    positions = (bounds * ENTRY.itemsize).astype(np.int32)
+    buffers = [None, pa.py_buffer(positions), pa.py_buffer(entries.view(np.uint8))]
+    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
+
+
 def find(headers: Sequence[tuple[str, bytes | None]]) -> bytes:
     """Our header among a record's, or nothing."""
     for name, value in headers:
@@ -46,5 +54,5 @@ def find(headers: Sequence[tuple[str, bytes | None]]) -> bytes:
     return b""
 
 
-def parse(values: bytes) -> NDArray[Any]:
+def parse(values: bytes | memoryview) -> NDArray[Any]:
     return np.frombuffer(values, ENTRY, len(values) // ENTRY.itemsize)

@@ -12,11 +12,10 @@ from tagstream.posts.errors import TagstreamError
 from tagstream.posts.role import SEES_THE_FUTURE
 from tagstream.posts.source import Source
 from tagstream.transport.outbox import Outbox
-from tagstream.transport.topics import Description, Record, Topics
+from tagstream.transport.records import Outgoing
+from tagstream.transport.topics import Topics
 
 VERSION = 1
-
-TOPIC_CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(4 << 20)}
 
 State = Literal["running", "finished", "interrupted"]
 
@@ -68,13 +67,14 @@ def side_topic(topic: str) -> str:
 
 
 def publish(outbox: Outbox, topic: str, mark: Mark) -> None:
-    outbox.send(side_topic(topic), [(orjson.dumps(mark), b"replay", None, 0)])
+    outbox.send(side_topic(topic), Outgoing([orjson.dumps(mark)], [b"replay"]))
 
 
-def parse(record: Record) -> Mark:
-    place = f"topic {record.topic}, offset {record.offset}"
+def parse(value: bytes | None, topic: str, offset: int) -> Mark:
+    """The mark in a record of a side topic."""
+    place = f"topic {topic}, offset {offset}"
     try:
-        values = orjson.loads(record.value)
+        values = orjson.loads(value or b"")
         if values["version"] != VERSION:
             raise TagstreamError(f"{place}: the replay was written by another version of tagstream")
         values["caveats"] = tuple(values["caveats"])
@@ -83,13 +83,15 @@ def parse(record: Record) -> Mark:
         raise TagstreamError(f"{place}: the record is not a replay's mark") from None
 
 
-def latest(topics: Topics, topic: str, found: Description) -> tuple[Mark | None, int]:
-    """The topic's last mark, if it holds a replay, and the offset at which later ones will be."""
+def latest(topics: Topics, topic: str) -> tuple[Mark | None, int]:
+    """The last mark under a topic's name, and the offset at which later ones will be.
+
+    Marks outlive a topic that is deleted and made again, so see to the mark's `topic_id`.
+    """
     side = side_topic(topic)
     if topics.describe(side, hidden_is_missing=True) is None:
         return None, 0
     end = topics.ends(side, [0])[0]
     start = max(end - 1, topics.beginnings(side, [0])[0])
-    marks = [parse(record) for record in topics.records(side, 0, start, end)]
-    # Marks outlive a topic that is deleted and made again.
-    return (marks[0] if marks and marks[0].topic_id == found.id else None), end
+    last = topics.records(side, 0, start, end)
+    return parse(last[0].value, side, last[0].offset) if last else None, end

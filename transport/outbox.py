@@ -1,32 +1,36 @@
 """Sends that are bounded, checked, and never leave a gap.
 
-kafka-python queues without limit, and goes on sending after a send has failed.
+kafka-python queues without limit, goes on sending after a send has failed, and takes a new topic
+for a deleted one of the same name.
 """
 
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from threading import Event
 from typing import Any, NamedTuple, Self
 
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaError
 
 from tagstream.posts.durations import format_duration
+from tagstream.posts.errors import TagstreamError
 from tagstream.transport import clients
+from tagstream.transport.records import Outgoing
 from tagstream.transport.settings import Cluster
-
-Outgoing = tuple[bytes | None, bytes | None, list[tuple[str, bytes]] | None, int | None]
-"""A record's value, key, headers and partition."""
+from tagstream.transport.topics import Presence
 
 OnAcknowledged = Callable[[dict[int, int]], None]
 """Told the offset after the last record in each partition that was written to."""
 
-_MOST_BYTES = 8 << 20
-_RECORD_BYTES = 500  # what the client keeps for a record beside its value
+MOST_BYTES = 8 << 20
+"""A send waits while more than this is unacknowledged."""
+
+_FUTURE_BYTES = 1_000  # what is kept for each partition of a send, beside the records
 _SLOW_SECONDS = 5
 _HURRIED_SECONDS = 3
+_ALL = slice(None)
 
 log = logging.getLogger(__name__)
 
@@ -41,20 +45,26 @@ class _Parcel(NamedTuple):
 class Outbox:
     """A producer whose every call raises once any send has failed or has waited too long.
 
-    Once `hurry` is set, too long is a few seconds.
+    `topics` gives the id of each topic that it writes to. Once `hurry` is set, too long is a few
+    seconds.
     """
 
-    def __init__(self, cluster: Cluster, *topics: str, hurry: Event | None = None) -> None:
+    def __init__(
+        self, cluster: Cluster, topics: Mapping[str, str], hurry: Event | None = None
+    ) -> None:
         self._cluster, self._hurry = cluster, hurry or Event()
-        self._producer = clients.producer(cluster)
+        self._topics = [Presence(topic, id) for topic, id in topics.items()]
         self._parcels: deque[_Parcel] = deque()
+        self._ends: dict[tuple[str, int], int] = {}
         self._size = 0
-        self._error: BaseException | None = None
-        self._waiting_since = 0.0
+        self._waiting_since = self._checked_at = 0.0
         self._said_slow = False
-        for topic in topics:
-            with clients.explained(cluster, f"send to topic {topic} in"):
-                self._producer.partitions_for(topic)
+        self._producer = clients.producer(cluster)
+        try:
+            self._confirm_topics()
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -63,19 +73,18 @@ class Outbox:
         self.close()
 
     def send(
-        self, topic: str, records: Iterable[Outgoing], then: OnAcknowledged | None = None
+        self, topic: str, records: Outgoing, rows: slice = _ALL, then: OnAcknowledged | None = None
     ) -> None:
-        """Queue the records, once there is room. `then` is called from a later call, in order."""
-        self._wait_until(_MOST_BYTES)
-        send, fail = self._producer.send, self._fail
+        """Queue these rows, once there is room. `then` is called from a later call, in order."""
+        self._wait_until(MOST_BYTES)
         futures, size = [], 0
         try:
-            for value, key, headers, partition in records:
-                futures.append(send(topic, value, key, headers, partition).add_errback(fail))
-                size += _RECORD_BYTES + len(value or b"")
+            for partition, own in records.by_partition(rows):
+                future, framed = self._producer.append(topic, partition, records, own)
+                futures.append(future)
+                size += framed + _FUTURE_BYTES
         except KafkaError as error:
-            cause = self._error or error
-            raise clients.failure(self._cluster, f"send to topic {topic} in", cause) from None
+            raise self._failure(topic, self._producer.error or error) from None
         if not self._parcels:
             self._waiting_since = time.monotonic()
         self._parcels.append(_Parcel(topic, futures, size, then))
@@ -86,12 +95,13 @@ class Outbox:
         self._settle()
 
     def flush(self) -> None:
-        """Return when everything has been acknowledged."""
+        """Return when everything has been acknowledged, by topics that are still there."""
         self._wait_until(0)
+        self._confirm_topics()
 
     def close(self) -> None:
         """Drop whatever is still unsent."""
-        self._abandon()
+        self._producer.abandon()
         with suppress(KafkaError):
             self._producer.close(timeout=1)
 
@@ -102,34 +112,69 @@ class Outbox:
 
     def _settle(self) -> Any:
         """Finish the parcels that are acknowledged, and return a future of the next one."""
+        if time.monotonic() > self._checked_at + 0.1:
+            self._topics_are_there()
         while self._parcels:
             parcel = self._parcels[0]
-            awaited = next((f for f in reversed(parcel.futures) if not f.succeeded()), None)
-            if awaited is not None:
-                self._complain(parcel.topic)
-                return awaited
-            self._parcels.popleft()
-            self._size -= parcel.size
-            self._waiting_since, self._said_slow = time.monotonic(), False
-            if parcel.then:
-                parcel.then({f.value.partition: f.value.offset + 1 for f in parcel.futures})
+            for future in parcel.futures:
+                if not future.succeeded():
+                    self._complain(parcel.topic, "nothing acknowledged")
+                    return future
+            self._finish(self._parcels.popleft())
         return None
 
-    def _complain(self, topic: str) -> None:
+    def _finish(self, parcel: _Parcel) -> None:
+        self._size -= parcel.size
+        self._waiting_since, self._said_slow = time.monotonic(), False
+        # The offset is -1 for a record that the broker already had.
+        ends = {
+            f.value.partition: f.value.offset + 1 for f in parcel.futures if f.value.offset >= 0
+        }
+        for partition, end in ends.items():
+            if end <= self._ends.get((parcel.topic, partition), 0):
+                cause = "it has lost acknowledged records: it was deleted, or its broker lost data"
+                self._producer.abandon(TagstreamError(cause))
+                raise self._failure(parcel.topic, cause)
+            self._ends[parcel.topic, partition] = end
+        if parcel.then:
+            parcel.then(ends)
+
+    def _confirm_topics(self) -> None:
+        """Ask the cluster anew, until it shows every topic."""
+        names = [topic.name for topic in self._topics]
+        self._waiting_since = time.monotonic()
+        while True:
+            answered = Event()
+            answer = self._producer.look_up(*names).add_both(lambda _, e=answered: e.set())
+            answered.wait(0.1)
+            if answer.is_done and self._topics_are_there() and answer.succeeded():
+                return
+            self._complain(names[0], "no answer")
+
+    def _topics_are_there(self) -> bool:
+        """By the client's latest news. Raises if one is known to be deleted."""
+        self._checked_at = time.monotonic()
+        there = True
+        for topic in self._topics:
+            try:
+                there &= topic.confirm(self._producer.topic_id(topic.name))
+            except (KafkaError, TagstreamError) as error:
+                self._producer.abandon(error)
+                raise self._failure(topic.name, error) from None
+        return there
+
+    def _complain(self, topic: str, silence: str) -> None:
         patience = _HURRIED_SECONDS if self._hurry.is_set() else self._cluster.patience
         waited = time.monotonic() - self._waiting_since
         if waited > patience:
-            self._fail(KafkaTimeoutError(f"nothing acknowledged for {format_duration(patience)}"))
-        if self._error:
-            raise clients.failure(self._cluster, f"send to topic {topic} in", self._error)
+            if not self._topics_are_there():
+                silence = "the topic was deleted, or its broker lost its data; it has been missing"
+            self._producer.abandon(TagstreamError(f"{silence} for {format_duration(patience)}"))
+        if self._producer.error:
+            raise self._failure(topic, self._producer.error)
         if waited > _SLOW_SECONDS and not self._said_slow:
             self._said_slow = True
             log.info(f"Kafka at {self._cluster.address} is not taking records; still trying.")
 
-    def _fail(self, error: BaseException) -> None:
-        self._error = self._error or error
-        self._abandon()
-
-    def _abandon(self) -> None:
-        # The public `close` first waits for every send, and does not close if one is stuck.
-        self._producer._sender.force_close()
+    def _failure(self, topic: str, cause: object) -> TagstreamError:
+        return clients.failure(self._cluster, f"send to topic {topic} in", cause)

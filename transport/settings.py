@@ -89,6 +89,8 @@ class Endpoint(Options):
     def cluster(self) -> Cluster:
         if self.kafka is None:
             raise InputError("name the cluster with --kafka HOST:PORT")
+        if self.kafka == LOCAL:  # the environment's settings are for another
+            return Cluster(LOCAL, patience=self.kafka_timeout)
         return Cluster.configured(self.kafka, self.kafka_config, self.kafka_timeout)
 
     def existing(self) -> tuple[Cluster, str]:

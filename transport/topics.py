@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
+from tagstream.posts.errors import TagstreamError
 from tagstream.transport import clients
 from tagstream.transport.settings import Cluster
 
@@ -15,6 +16,14 @@ Record = Any
 """A `ConsumerRecord` of kafka-python."""
 
 T = TypeVar("T")
+
+SMALL_SEGMENTS = {"segment.bytes": str(50 << 20)}
+"""Only full segments are compacted or deleted. Confluent Cloud allows none smaller than this."""
+
+COMPACTED = {"cleanup.policy": "compact", **SMALL_SEGMENTS}
+
+_MISSING_SECONDS = 4.0
+_BRIEF_MS = 2_000
 
 
 class Description(NamedTuple):
@@ -24,13 +33,45 @@ class Description(NamedTuple):
     partitions: int
 
 
-class Topics:
-    """A connection for looking at topics. Each call waits for a broker that is briefly away."""
+class Deleted(TagstreamError):
+    """A topic has gone, with its records."""
 
-    def __init__(self, cluster: Cluster) -> None:
+
+class Presence:
+    """Tells a deleted topic from one that a starting broker does not know of yet.
+
+    Without an `id`, the topic is the first of its name that is seen.
+    """
+
+    def __init__(self, name: str, id: str | None = None) -> None:
+        self.name, self._id = name, id
+        self._missing_since: float | None = None
+
+    def confirm(self, found: str | None) -> bool:
+        """Whether the topic is there, given the id that the broker now has for its name."""
+        self._id = self._id or found
+        if found and found == self._id:
+            self._missing_since = None
+            return True
+        self._missing_since = self._missing_since or time.monotonic()
+        if found or time.monotonic() > self._missing_since + _MISSING_SECONDS:
+            raise Deleted(
+                f"topic {self.name} was deleted while it was in use, or its broker lost its data"
+            )
+        return False
+
+
+class Topics:
+    """A connection for looking at topics. Each call waits for a broker that is briefly away.
+
+    If `brief`, a question about offsets gives up soon.
+    """
+
+    def __init__(self, cluster: Cluster, brief: bool = False) -> None:
         self.cluster = cluster
         self._admin = clients.admin(cluster)
         self._consumer: Any = None
+        self._timeout_ms = _BRIEF_MS if brief else None
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +96,11 @@ class Topics:
 
         return self._patiently(f"look up topic {topic} in", ask)
 
+    def require(self, topic: Presence) -> None:
+        """Raise if the topic was deleted."""
+        while not topic.confirm((found := self.describe(topic.name)) and found.id):
+            time.sleep(0.1)
+
     def ensure(
         self, topic: str, partitions: int = 1, configs: Mapping[str, str] | None = None
     ) -> Description:
@@ -62,8 +108,10 @@ class Topics:
 
         def create() -> Description:
             wanted = {"num_partitions": partitions, "configs": configs or {}}
-            with suppress(errors.TopicAlreadyExistsError):
-                self._admin.create_topics({topic: wanted})
+            (answer,) = self._admin.create_topics({topic: wanted}, raise_errors=False)["topics"]
+            error = errors.for_code(answer["error_code"])
+            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+                raise error(answer.get("error_message") or error.description)
             for _ in range(100):
                 if created := self.describe(topic):
                     return created
@@ -76,19 +124,21 @@ class Topics:
         with clients.explained(self.cluster, f"delete topic {topics[0]} from"):
             self._admin.delete_topics(topics, raise_errors=False)
 
-    def is_compacted(self, topic: str) -> bool:
-        """Whether the topic keeps only the last record of a key, as far as we may know."""
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
+    def setting(self, topic: str, name: str) -> str:
+        """The value of one of a topic's settings, or nothing if we may not know it."""
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [name])
         with suppress(errors.KafkaError, KeyError):
             found = self._admin.describe_configs([resource], config_filter="all")
-            return "compact" in found["topic"][topic]["cleanup.policy"]["value"]
-        return False
+            return found["topic"][topic][name]["value"] or ""
+        return ""
 
     def beginnings(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
         return self._offsets(topic, partitions, self._reader().beginning_offsets)
 
     def ends(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
-        return self._offsets(topic, partitions, self._reader().end_offsets)
+        return self._offsets(
+            topic, partitions, lambda wanted: self._reader().end_offsets(wanted, self._timeout_ms)
+        )
 
     def offsets_at(self, topic: str, partitions: Iterable[int], when: float) -> dict[int, int]:
         """Each partition's first record written at `when` or later; its end if there is none."""
@@ -103,7 +153,7 @@ class Topics:
         return {p: found[p].offset if found[p] else end for p, end in ends.items()}
 
     def records(self, topic: str, partition: int, start: int, end: int) -> list[Record]:
-        """A partition's records from offset `start` up to `end`."""
+        """A partition's records from offset `start` up to `end`. It is meant for a few."""
         reader, place = self._reader(), TopicPartition(topic, partition)
         reader.assign([place])
         reader.seek(place, start)

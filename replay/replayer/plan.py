@@ -14,8 +14,12 @@ from tagstream.transport import headers, marks
 from tagstream.transport.marks import Mark
 from tagstream.transport.outbox import Outbox
 from tagstream.transport.settings import Cluster, Sending
-from tagstream.transport.topics import Record, Topics
+from tagstream.transport.topics import COMPACTED, SMALL_SEGMENTS, Record, Topics
 
+LEAST_KEPT_BYTES = 256 << 20
+"""What each partition of an endless replay keeps, at least."""
+
+_KEPT_BYTES = 1 << 30  # by all its partitions together
 _QUIET_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -32,6 +36,13 @@ class ReplayPlan:
     mark: Mark
     held: list[int]
     """For each partition, the number of the last post that it already holds."""
+
+    side_topic_id: str
+
+    @property
+    def topics(self) -> dict[str, str]:
+        """The id of each topic that is written to."""
+        return {self.topic: self.mark.topic_id, marks.side_topic(self.topic): self.side_topic_id}
 
     def remaining(self, source: Source) -> Source:
         """The posts still to be sent, looped and shifted but not yet on a schedule."""
@@ -50,14 +61,18 @@ def prepare(
     """Make the topics and announce the replay. A new one takes `skip` and `now` like `paced`."""
     with Topics(cluster) as topics:
         existed = topics.describe(topic)
-        found = topics.ensure(topic, sending.partitions or 1, {"retention.ms": "-1"})
+        wanted = sending.partitions or 1
+        found = topics.ensure(topic, wanted, _retention(pace, wanted))
         if sending.partitions not in (None, found.partitions):
             raise InputError(f"topic {topic} exists with {found.partitions} partition(s)")
-        if existed and topics.is_compacted(topic):
+        if existed and "compact" in topics.setting(topic, "cleanup.policy"):
             raise InputError(f"topic {topic} is compacted, so it would lose posts")
+        if existed and pace.loop and _keeps_everything(topics, topic):
+            log.info(f"Topic {topic} keeps every record, so --loop will fill its broker's disk.")
         partitions = range(found.partitions)
         ends = topics.ends(topic, partitions)
-        mark, _ = marks.latest(topics, topic, found)
+        mark, _ = marks.latest(topics, topic)
+        mark = mark if mark and mark.topic_id == found.id else None
         if mark and sending.resume:
             mark, held = _resumed(topics, topic, mark, source, pace)
         else:
@@ -74,15 +89,27 @@ def prepare(
                 now=time.time() if now is None else now,
             )
             mark, held = mark.describing(_laid_out(source, pace, 0, mark.now)), [-1] * len(ends)
-        topics.ensure(marks.side_topic(topic), 1, marks.TOPIC_CONFIGS)
-    with Outbox(cluster) as outbox:
+        side = topics.ensure(marks.side_topic(topic), 1, COMPACTED)
+    plan = ReplayPlan(cluster, topic, pace, sending.pack, mark, held, side.id)
+    with Outbox(cluster, plan.topics) as outbox:
         marks.publish(outbox, topic, mark)
         outbox.flush()
-    return ReplayPlan(cluster, topic, pace, sending.pack, mark, held)
+    return plan
+
+
+def _retention(pace: Pace, partitions: int) -> dict[str, str]:
+    """A new topic keeps every post, unless there will be no end to them."""
+    kept = max(LEAST_KEPT_BYTES, _KEPT_BYTES // partitions)
+    limit = {"retention.bytes": str(kept), **SMALL_SEGMENTS} if pace.loop else {}
+    return {"retention.ms": "-1", **limit}
+
+
+def _keeps_everything(topics: Topics, topic: str) -> bool:
+    return all(topics.setting(topic, f"retention.{unit}") == "-1" for unit in ("ms", "bytes"))
 
 
 def _laid_out(source: Source, pace: Pace, skip: int, now: float) -> Source:
-    return Paced(source, replace(pace, rate=None, speed=None), skip, now)
+    return Paced(source, Pace(loop=pace.loop, shift_to_now=pace.shift_to_now), skip, now)
 
 
 def _occupied(topic: str, mark: Mark | None) -> InputError:
@@ -111,7 +138,7 @@ def _resumed(
     if same and (stamp := stamps[last]) is not None:
         ours = next(filter(len, _laid_out(source, pace, held[last], mark.now).batches()), None)
         theirs = [tails[last].value.rpartition(b"\n")[2]], stamp["role"]
-        same = ours is not None and (wire.encode(ours[:1]), ours.roles[0]) == theirs
+        same = ours is not None and (wire.lines(ours[:1]).to_pylist(), ours.roles[0]) == theirs
     if not same:
         raise InputError(
             f"cannot resume: topic {topic} holds a replay of {mark.name} "

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -19,19 +20,26 @@ from tagstream.posts.batch import Batch
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
 from tagstream.replay.pacing import state_gap_cap
-from tagstream.replay.replayer.plan import ReplayPlan
+from tagstream.replay.replayer.plan import LEAST_KEPT_BYTES, ReplayPlan
 from tagstream.replay.replayer.sender import Progress, Sender
 
 _REPORT_SECONDS = 0.1
 _STOP_SECONDS = 5.0
+_RECORD_BYTES = 150  # about what a record adds to its post: framing, names, the key and our header
 _DESCRIPTION = ("name", "total", "rejected", "synthetic", "caveats", "fingerprint")
 
 
 class Replayer:
-    """Entering starts the process, which connects and waits. `start` sets its clock going."""
+    """Entering starts the process, which connects and waits. `start` sets its clock going.
+
+    An endless replay's topic drops old records, so it waits for its reader, who sets `read`.
+    """
 
     def __init__(self, source: Source, plan: ReplayPlan) -> None:
         self.progress = Progress()
+        self.read = self._fed = plan.mark.posts
+        """The number of the next post that the reader will take."""
+
         self._source, self._plan = plan.remaining(source), plan
         self._error: BaseException | None = None
         self._feeder = threading.Thread(target=self._feed, name="replayer feed", daemon=True)
@@ -57,6 +65,7 @@ class Replayer:
         try:
             with suppress(OSError, subprocess.TimeoutExpired):
                 self._control.send("stop")
+                self.read = sys.maxsize
                 if self._feeder.ident is None:
                     self._posts.close()
                 self._process.wait(_STOP_SECONDS)
@@ -88,11 +97,20 @@ class Replayer:
         with self._posts:
             try:
                 for batch in self._source.batches():
+                    if self._plan.pace.loop and len(batch):
+                        self._wait_for_reader(batch)
                     if not self._pass_on(batch):
                         return
                 self._pass_on(None)
             except Exception as error:
                 self._error = self._error or error
+
+    def _wait_for_reader(self, batch: Batch) -> None:
+        post_bytes = batch.columns.nbytes / len(batch) + _RECORD_BYTES
+        most_unread = LEAST_KEPT_BYTES / 2 / post_bytes
+        while self._fed - self.read > most_unread and self._listener.is_alive():
+            time.sleep(0.01)
+        self._fed += len(batch)
 
     def _pass_on(self, batch: Batch | None) -> bool:
         description = {name: getattr(self._source, name) for name in _DESCRIPTION}

@@ -14,10 +14,11 @@ from tagstream.posts.errors import TagstreamError
 from tagstream.posts.source import Source
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import Schedule, state_gap_cap
+from tagstream.replay.replayer.encoding import Encoded
 from tagstream.replay.replayer.plan import ReplayPlan, prepare
-from tagstream.transport import clients, headers, marks
+from tagstream.transport import headers, marks
 from tagstream.transport.outbox import Outbox
-from tagstream.transport.records import Encoded, partitions_of
+from tagstream.transport.records import partitions_of
 from tagstream.transport.settings import Cluster, Sending
 
 _MARK_SECONDS = 0.25
@@ -67,10 +68,7 @@ class Sender:
         self._posts, self._offsets = plan.mark.posts, list(plan.mark.offsets)
 
     def __enter__(self) -> "Sender":
-        plan = self._plan
-        self._outbox = Outbox(
-            plan.cluster, plan.topic, marks.side_topic(plan.topic), hurry=self._stop
-        )
+        self._outbox = Outbox(self._plan.cluster, self._plan.topics, self._stop)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -79,8 +77,7 @@ class Sender:
     def send(self, source: Source) -> None:
         if self._mark.state != "finished":
             try:
-                with clients.rare_collections():
-                    state = self._run(source)
+                state = self._run(source)
             except BaseException:
                 self._give_up(source)
                 raise
@@ -110,12 +107,14 @@ class Sender:
                 if not (new := entries["sequence"] > held[partitions]).all():
                     batch, entries, partitions = batch[new], entries[new], partitions[new]
                     planned = planned[new]
+                    if not len(batch):
+                        continue
                 encoded = Encoded(batch, entries, partitions, plan.pack)
                 numbers, times = entries["sequence"], batch.times
                 for due, now in schedule.wait(planned):
                     if count := due.stop - due.start:
                         then = partial(self._acknowledge, count, int(numbers[due.stop - 1]) + 1)
-                        self._outbox.send(plan.topic, encoded.records(due, now), then)
+                        self._outbox.send(plan.topic, *encoded.records(due, now), then)
                         progress.sent += count
                         progress.lateness = float(now - planned[due.start])
                         progress.event_time = float(times[due.stop - 1])
@@ -128,7 +127,7 @@ class Sender:
         """Pieces small enough that encoding one makes no paced post noticeably late."""
         pace, pack = self._plan.pace, self._plan.pack
         if pace.flat_out:
-            size = 2_048 if pack == 1 else max(BATCH_SIZE, pack)
+            size = max(BATCH_SIZE, pack)
         else:
             size = min(max(256, int((pace.rate or 0) / 40)), BATCH_SIZE)
         return (batch[start : start + size] for start in range(0, len(batch), size))
@@ -153,7 +152,8 @@ class Sender:
             self._outbox.flush()
         self._outbox.close()  # it may have failed for good
         with suppress(TagstreamError):
-            self._outbox = Outbox(self._plan.cluster, hurry=self._stop)
+            side = {marks.side_topic(self._plan.topic): self._plan.side_topic_id}
+            self._outbox = Outbox(self._plan.cluster, side, self._stop)
             self._end(source, "interrupted")
 
     def _end(self, source: Source, state: marks.State) -> None:

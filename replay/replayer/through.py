@@ -49,6 +49,7 @@ class Replayed(Topic):
         with closing(super().batches()) as batches:
             for batch in batches:
                 yield batch
+                self.replayer.read = self.consumed
                 self.replayer.check()
         self.replayer.check(wait=True)
 
@@ -73,6 +74,9 @@ def through_kafka(
     """
     cluster, sending = kafka.cluster, sending or Sending()
     topic = kafka.topic or f"tagstream-{secrets.token_hex(6)}"
+    if consuming:
+        reason = "is for `evaluate`: a run reads its own replay whole and in order"
+        consuming.refuse(reason, "start", "lateness", "stop_at_end", "follow")
     skip, now = 0, None
     if position and not position.get("replay"):
         raise InputError("cannot resume: the position was not saved from a replay")

@@ -12,14 +12,14 @@ from tagstream.models import archive
 from tagstream.posts.errors import InputError
 from tagstream.stream.checkpoint.identity import Identity
 from tagstream.stream.group.partition_scores import PartitionScores
-from tagstream.transport.outbox import Outbox, Outgoing
+from tagstream.transport.outbox import Outbox
+from tagstream.transport.records import Outgoing
 from tagstream.transport.settings import Cluster, topic_name
-from tagstream.transport.topics import Record, Topics
+from tagstream.transport.topics import COMPACTED, Presence, Record, Topics
 
 _KIND = "group's record"
 _HEADER = "tagstream-piece"
 _PIECE_BYTES = 500_000  # half of what a broker takes by default
-_CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(4 << 20)}
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class GroupLog:
         self.accounts: dict[int, PartitionScores] = {}
         """The furthest account of each partition. The one that was written last comes last."""
         self._offset = 0
+        self._presence: Presence | None = None
         self._pieces: defaultdict[bytes, list[bytes]] = defaultdict(list)
 
     def __enter__(self) -> Self:
@@ -56,15 +57,19 @@ class GroupLog:
         self._cleanup.close()
 
     def refresh(self) -> None:
-        if self._offset or self.topics.describe(self.topic):
+        if not self._presence and (found := self.topics.describe(self.topic)):
+            self._presence = Presence(self.topic, found.id)
+        if self._presence:
+            self.topics.require(self._presence)
             start = self._offset or self.topics.beginnings(self.topic, [0])[0]
             self._offset = self.topics.ends(self.topic, [0])[0]
             for record in self.topics.records(self.topic, 0, start, self._offset):
                 self._take(record)
 
     def open_for_writing(self) -> None:
-        self.topics.ensure(self.topic, 1, _CONFIGS)
-        self._outbox = self._cleanup.enter_context(Outbox(self.cluster, self.topic))
+        self.refresh()  # so that a deleted topic is not made again
+        found = self.topics.ensure(self.topic, 1, COMPACTED)
+        self._outbox = self._cleanup.enter_context(Outbox(self.cluster, {self.topic: found.id}))
 
     def propose(self, charter: GroupConfig) -> None:
         """Of several proposals the first in the log holds. Each has its own key, so all stay."""
@@ -85,11 +90,9 @@ class GroupLog:
         archive.dump(packed, _KIND, tree, zipfile.ZIP_DEFLATED)
         data, entry = packed.getvalue(), secrets.token_hex(8)
         pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
-        header = [(_HEADER, f"{entry}/{len(pieces)}".encode())]
-        records: list[Outgoing] = [
-            (piece, f"{key}/{number}".encode(), header, 0) for number, piece in enumerate(pieces)
-        ]
-        self._outbox.send(self.topic, records)
+        keys = [f"{key}/{number}".encode() for number in range(len(pieces))]
+        header = [f"{entry}/{len(pieces)}".encode()] * len(pieces)
+        self._outbox.send(self.topic, Outgoing(pieces, keys, {_HEADER: header}))
 
     def _take(self, record: Record) -> None:
         place = f"topic {self.topic}, offset {record.offset}"

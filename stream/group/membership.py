@@ -9,7 +9,7 @@ from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from tagstream.posts.errors import InputError
-from tagstream.transport import clients
+from tagstream.transport import clients, internals
 from tagstream.transport.settings import Cluster
 
 _TIMING = {"session_timeout_ms": 10_000, "heartbeat_interval_ms": 500}
@@ -86,12 +86,11 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         return InputError(f"group {self._group} belongs to another application: name another")
 
     def _attend(self) -> None:
-        # The consumer's own `poll` needs a timeout, and loses a join that ends between two calls.
         try:
             self._consumer.partitions_for_topic(self._topic)  # or the first assignment is empty
             while not self._leaving.is_set():
                 with suppress(errors.RetriableError, errors.KafkaTimeoutError):
-                    self._consumer._coordinator.poll()
+                    internals.stay_in_group(self._consumer)
                 self._leaving.wait(_POLL_SECONDS)
         except Exception as error:
             self._error = error

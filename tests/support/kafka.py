@@ -62,8 +62,17 @@ def take(batches, count):
 
 
 def kcat(cluster, *args, stdin=b""):
-    command = [need("kcat"), "-b", cluster.address, *map(str, args)]
+    in_order = "-Xmax.in.flight=1"  # a new topic may refuse the first batch, and take the second
+    command = [need("kcat"), "-b", cluster.address, in_order, *map(str, args)]
     return subprocess.run(command, input=stdin, capture_output=True, check=True, timeout=60).stdout
+
+
+def outbox_for(cluster, *names):
+    from tagstream.transport.outbox import Outbox
+    from tagstream.transport.topics import Topics
+
+    with Topics(cluster) as topics:
+        return Outbox(cluster, {name: topics.ensure(name).id for name in names})
 
 
 def is_running(pid):
@@ -83,8 +92,8 @@ def local_broker(**options):
 
 @pytest.fixture(scope="session")
 def broker():
-    """Shared by all tests, so leave it running. It applies retention at once, not in minutes."""
-    prompt = {"log.retention.check.interval.ms": 200, "log.initial.task.delay.ms": 0}
+    """Shared by all tests, so leave it running. It deletes and compacts records at once."""
+    prompt = {"log.retention.check.interval.ms": 200, "log.cleaner.backoff.ms": 200}
     with local_broker(properties=prompt) as running:
         yield running
 

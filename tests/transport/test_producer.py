@@ -1,23 +1,29 @@
 import json
 import socket
 import threading
+import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
+import confluent_kafka
+import pyarrow as pa
 import pytest
 
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
 from tagstream.replay.options import Pace
+from tagstream.replay.replayer.encoding import Encoded
 from tagstream.replay.replayer.exporter import exported
 from tagstream.replay.replayer.plan import prepare
 from tagstream.replay.replayer.sender import Progress, send
-from tagstream.transport import headers
+from tagstream.transport import headers, marks
+from tagstream.transport import topics as topics_module
 from tagstream.transport.consuming.consumer import Topic
-from tagstream.transport.outbox import Outbox
-from tagstream.transport.records import Encoded, partitions_of
+from tagstream.transport.output import Publisher
+from tagstream.transport.records import partitions_of
 from tagstream.transport.settings import Cluster, Sending
 from tagstream.transport.topics import Topics
-from tests.support.kafka import Listed, everything, kcat, some_posts
+from tests.support.kafka import Listed, everything, kcat, outbox_for, some_posts, take
 from tests.support.programs import free_port, wait_for
 
 POSTS = some_posts(300)
@@ -44,12 +50,11 @@ def test_another_client_sees_only_posts_keyed_by_user_where_it_would_put_them(cl
 
 def test_posts_from_2005_outlast_default_retention(cluster, topic):
     bait = f"{topic}-bait"
-    with Topics(cluster) as topics, Outbox(cluster) as outbox:
+    with Topics(cluster) as topics:
         topics.ensure(topic)  # with the broker's defaults, as a user might have made it
         send(Listed(POSTS), cluster, topic)
         topics.ensure(bait, 1, {"retention.ms": "1"})
-        outbox.send(bait, [(b"x", None, None, 0)])
-        outbox.flush()
+        kcat(cluster, "-P", "-t", bait, stdin=b"x")
         wait_for(lambda: topics.beginnings(bait, [0])[0])  # retention has now run
     assert list(Topic(cluster, topic)) == POSTS
 
@@ -74,6 +79,104 @@ def test_a_refused_send_fails_the_replay_and_nothing_is_sent_past_it(cluster, to
     assert held == posts[: len(held)] and progress.acknowledged <= len(held) <= refused
     reader = Topic(cluster, topic)
     assert len(list(reader)) <= refused and "interrupted" in reader.caveats[0]
+
+
+def test_a_batch_that_is_too_large_is_split_with_each_post_once(cluster, topic):
+    with Topics(cluster) as topics:
+        topics.ensure(topic, 2, {"max.message.bytes": "2000"})
+    assert send(Listed(POSTS), cluster, topic).acknowledged == len(POSTS)
+    assert list(Topic(cluster, topic)) == POSTS and len(held_lines(cluster, topic)) == len(POSTS)
+
+
+@pytest.mark.parametrize("codec", [None, "gzip", "snappy", "lz4", "zstd"])
+def test_librdkafka_reads_what_a_replay_writes(cluster, topic, codec):
+    before = time.time()
+    send(Listed(POSTS, 70), Cluster(cluster.address, {"compression_type": codec}), topic)
+    settings = {"bootstrap.servers": cluster.address, "group.id": topic, "check.crcs": True}
+    reader = confluent_kafka.Consumer(settings | {"enable.auto.commit": False})
+    reader.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
+    records = reader.consume(len(POSTS), 30)
+    reader.close()
+    assert [Post.from_record(json.loads(record.value())) for record in records] == POSTS
+    assert [record.key().decode() for record in records] == [post.user for post in POSTS]
+    assert all(before - 0.01 < record.timestamp()[1] / 1000 < time.time() for record in records)
+    entries = headers.parse(b"".join(headers.find(record.headers()) for record in records))
+    assert entries["sequence"].tolist() == list(range(len(POSTS)))
+    assert (entries["sent"] >= entries["planned"]).all()
+
+
+def test_arrow_columns_are_published_where_their_keys_belong(cluster, topic):
+    with Topics(cluster) as topics:
+        topics.ensure(topic, 3)
+    batch = everything(Listed(POSTS))[5:]
+    with Publisher(cluster, topic) as publisher:
+        publisher.publish(batch.columns["resource"].view(pa.binary()), batch.columns["user"])
+        publisher.publish([])
+    listed = kcat(cluster, "-C", "-t", topic, "-e", "-q", "-f", "%p %k %s\n").decode().splitlines()
+    places = zip(partitions_of(batch, 3), batch, strict=True)
+    assert sorted(listed) == sorted(f"{p} {post.user} {post.resource}" for p, post in places)
+
+
+@pytest.mark.parametrize("gone", ["topic", "marks", "replaced"])
+def test_a_topic_deleted_during_a_replay_fails_both_sides(cluster, topic, gone, monkeypatch):
+    monkeypatch.setattr(topics_module, "_MISSING_SECONDS", 0.3)
+    name = marks.side_topic(topic) if gone == "marks" else topic
+    with ThreadPoolExecutor() as pool, Topics(cluster) as topics:
+        replay = pool.submit(send, Listed(POSTS), cluster, topic, Pace(rate=20))
+        batches = Topic(cluster, topic).batches()
+        take(batches, 3)
+        topics.delete(name)
+        if gone == "replaced":
+            wait_for(lambda: topics.describe(name) is None)
+            topics.ensure(name)
+        with pytest.raises(TagstreamError, match="was deleted"):
+            take(batches, len(POSTS))
+        with pytest.raises(TagstreamError, match="was deleted"):
+            replay.result()
+        assert gone == "replaced" or topics.describe(name) is None  # no client made it again
+
+
+def test_what_a_replay_wrote_after_its_topic_was_replaced_is_not_read(cluster, topic):
+    plan = prepare(Listed(POSTS), cluster, topic, Pace(), Sending())
+    batch = everything(Listed(POSTS))
+    entries = headers.entries(plan.mark.replay, 0, batch.times, batch.roles)
+    with Topics(cluster) as topics:
+        topics.delete(topic)
+        wait_for(lambda: topics.describe(topic) is None)
+    with outbox_for(cluster, topic) as outbox:
+        encoded = Encoded(batch, entries, partitions_of(batch, 1), 1)
+        outbox.send(topic, *encoded.records(slice(100, 300), 0.0))
+        outbox.flush()
+    with pytest.raises(TagstreamError, match="deleted during its replay"):
+        Topic(cluster, topic)
+
+
+def test_an_output_topic_deleted_after_its_last_acknowledgement_is_an_error(cluster, topic):
+    replaced = pytest.raises(TagstreamError, match="was deleted")
+    with replaced, Publisher(cluster, topic) as publisher, Topics(cluster) as topics:
+        publisher.publish([b"line"])
+        publisher.flush()
+        topics.delete(topic)
+        wait_for(lambda: topics.describe(topic) is None)
+        topics.ensure(topic)
+
+
+def test_only_an_endless_replays_topic_has_a_size_limit(cluster, topic):
+    for name, loop in (topic, False), (f"{topic}-loop", True):
+        prepare(Listed(POSTS), cluster, name, Pace(loop=loop), Sending(partitions=2))
+    with Topics(cluster) as topics:
+        assert topics.setting(topic, "retention.bytes") == "-1"
+        assert topics.setting(f"{topic}-loop", "retention.bytes") == str(512 << 20)
+        for name in marks.side_topic(topic), f"{topic}-loop":
+            assert topics.setting(name, "segment.bytes") == "52428800"  # Confluent Cloud's least
+
+
+def test_a_refused_topic_comes_with_the_brokers_reason(cluster, topic):
+    with (
+        Topics(cluster) as topics,
+        pytest.raises(TagstreamError, match=r"segment\.bytes.*at least"),
+    ):
+        topics.ensure(topic, 1, {"segment.bytes": "1"})
 
 
 def test_a_second_replay_is_refused_unless_appended(cluster, topic):
@@ -106,9 +209,9 @@ def test_a_replay_resumes_from_what_each_partition_really_holds(cluster, topic):
     partitions = partitions_of(batch, 3)
     entries = headers.entries(plan.mark.replay, 0, batch.times, batch.roles)
     landed = entries["sequence"] < partitions * 100
-    with Outbox(cluster) as outbox:
+    with outbox_for(cluster, topic) as outbox:
         encoded = Encoded(batch[landed], entries[landed], partitions[landed], 9)
-        outbox.send(topic, encoded.records(slice(0, landed.sum()), 0.0))
+        outbox.send(topic, *encoded.records(slice(0, landed.sum()), 0.0))
         outbox.flush()
 
     with pytest.raises(InputError, match=r"unfinished replay.*--resume"):

@@ -12,17 +12,19 @@ from kafka import KafkaAdminClient, TopicPartition
 from tagstream.posts import role
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.post import Post
 from tagstream.replay.options import Pace
 from tagstream.replay.replayer.sender import Progress, send
-from tagstream.transport import marks
+from tagstream.transport import headers, marks
 from tagstream.transport.consuming import merge
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
-from tagstream.transport.outbox import Outbox
+from tagstream.transport.records import Outgoing
 from tagstream.transport.settings import Cluster, Sending
 from tagstream.transport.topics import Topics
-from tests.support.kafka import Listed, everything, kcat, some_posts, take
+from tests.support.kafka import Listed, everything, kcat, outbox_for, some_posts, take
 from tests.support.programs import wait_for
 
 POSTS = some_posts(3_000)
@@ -158,6 +160,35 @@ def test_a_replay_can_be_joined_at_a_time_or_at_its_end(cluster, topic):
     assert list(Topic(cluster, topic, Consuming(start="end"))) == []
 
 
+def test_options_for_other_peoples_topics_are_refused(cluster, topic):
+    send(Listed(POSTS[:5]), cluster, topic)
+    with pytest.raises(InputError, match="--lateness is not for topic"):
+        Topic(cluster, topic, Consuming(lateness=1))
+    with pytest.raises(InputError, match="--user-field is not for topic"):
+        Topic(cluster, topic, decoder=Decoder(Fields(user_field="resource")))
+    assert (
+        len(list(Topic(cluster, topic, decoder=Decoder(Fields(suggested_field="suggested"))))) == 5
+    )
+
+
+def test_lag_counts_packed_posts_while_no_batch_is_taken(cluster, topic):
+    go_on = threading.Event()
+
+    class Halting(Listed):
+        def batches(self):
+            for batch in super().batches():
+                yield batch
+                go_on.wait(30)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(send, Halting(POSTS), cluster, topic, None, Sending(pack=100))
+        source = Topic(cluster, topic)
+        batches = source.batches()
+        take(batches, 1_000)
+        go_on.set()
+    wait_for(lambda: source.lag == 2_000)
+
+
 def test_offsets_lost_to_retention_are_an_error(cluster, topic):
     send(Listed(POSTS[:50]), cluster, topic)
     with KafkaAdminClient(bootstrap_servers=cluster.address) as admin:
@@ -169,12 +200,12 @@ def test_offsets_lost_to_retention_are_an_error(cluster, topic):
 def copy_replay(cluster, topic, offsets):
     """Send these of the replay's records again, to a new topic with a like mark."""
     copy = f"{topic}-copy"
-    with Topics(cluster) as topics, Outbox(cluster) as outbox:
+    with Topics(cluster) as topics, outbox_for(cluster, copy, marks.side_topic(copy)) as outbox:
         records = topics.records(topic, 0, 0, max(offsets) + 1)
-        mark, _ = marks.latest(topics, topic, topics.describe(topic))
-        topics.ensure(marks.side_topic(copy))
+        mark, _ = marks.latest(topics, topic)
         mark = replace(mark, topic_id=topics.ensure(copy).id, offsets=[len(offsets)])
-        outbox.send(copy, [(records[n].value, None, records[n].headers, 0) for n in offsets])
+        stamps = {headers.NAME: [headers.find(records[n].headers) for n in offsets]}
+        outbox.send(copy, Outgoing([records[n].value for n in offsets], None, stamps))
         marks.publish(outbox, copy, mark)
         outbox.flush()
     return copy

@@ -1,6 +1,7 @@
 import pytest
 
 from tagstream.posts.errors import InputError
+from tagstream.transport import security
 from tagstream.transport.consuming.settings import parse_start
 from tagstream.transport.settings import Cluster, Sending, topic_name
 
@@ -17,6 +18,7 @@ acks=0
 enable.auto.commit=true
 schema.registry.url=elsewhere
 """
+SASL = "security.protocol=SASL_SSL\nsasl.mechanism="
 
 
 def configured(tmp_path, text):
@@ -39,8 +41,27 @@ def test_java_style_settings_are_translated_and_unsafe_ones_left_out(tmp_path):
 
 def test_the_environment_overrides_the_file(tmp_path, monkeypatch):
     monkeypatch.setenv("TAGSTREAM_CLIENT_SASL_PASSWORD", "007")
-    cluster = configured(tmp_path, "sasl_plain_password=old\nsasl.username=reader")
-    assert cluster.settings == {"sasl_plain_password": "007", "sasl_plain_username": "reader"}
+    cluster = configured(tmp_path, f"{SASL}PLAIN\nsasl_plain_password=old\nsasl.username=reader")
+    assert cluster.settings["sasl_plain_password"] == "007"
+
+
+def test_librdkafkas_names_act(tmp_path):
+    text = "send.buffer.bytes=-1\nsocket.receive.buffer.bytes=65536\ncompression.codec=LZ4"
+    assert configured(tmp_path, text).settings == {
+        "send_buffer_bytes": None,
+        "receive_buffer_bytes": 65_536,
+        "compression_type": "lz4",
+    }
+    assert configured(tmp_path, "security.protocol=ssl\nssl.ca.location=probe").settings
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "package"), [("AWS_MSK_IAM", "botocore"), ("GSSAPI", "gssapi")]
+)
+def test_a_mechanisms_missing_package_is_named(tmp_path, monkeypatch, mechanism, package):
+    monkeypatch.setattr(security, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=f"pip install {package}"):
+        configured(tmp_path, SASL + mechanism)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +71,14 @@ def test_the_environment_overrides_the_file(tmp_path, monkeypatch):
         ("request.timeout.ms=hunter2", "whole number"),
         ("security.protocol=hunter2", "must be one of"),
         ("security.protocol=SASL_SSL", "needs sasl.mechanism"),
+        ("sasl.pasword=hunter2", "the nearest is sasl_password"),
+        ("sasl.password=hunter2", "needs a security.protocol with SASL"),
+        ("compression.type=hunter2", "must be one of"),
+        (f"{SASL}PLAIN\nsasl.password=hunter2", "needs sasl.username"),
+        (f"{SASL}OAUTHBEARER", "needs sasl.oauthbearer.token.endpoint.url"),
+        ("security.protocol=SSL\nssl.ca.pem=hunter2", "TLS settings"),
+        ("security.protocol=SSL\nssl.key.pem=hunter2", "no certificate"),
+        ("security.protocol=SSL\nssl.cipher.suites=hunter2", "TLS settings"),
         ("ssl.ca.location=hunter2", "cannot be read"),
         (f"ssl.truststore.location={pytest.__file__}", "must be PEM"),
     ],

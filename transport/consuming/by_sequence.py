@@ -4,16 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from tagstream.posts import wire
+from tagstream.posts.arrays import content
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.fields.mapping import TOMBSTONE
 from tagstream.transport import headers
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import Merge, Reject
+from tagstream.transport.consuming.merge import Merge
+from tagstream.transport.consuming.rejects import Reject
 from tagstream.transport.marks import Mark
-from tagstream.transport.records import from_lines
-from tagstream.transport.topics import Record
+from tagstream.transport.records import Records
 
 
 class BySequence(Merge):
@@ -34,26 +40,28 @@ class BySequence(Merge):
     def save(self) -> dict[str, Any]:
         return super().save() | {"next": self.next, "whole": self.whole, "last": list(self._last)}
 
-    def add(self, partition: int, records: list[Record]) -> list[Reject]:
-        values, stamps, rejects = [], [], []
-        for record in records:
-            stamp = headers.find(record.headers)
-            if record.value is None:
-                rejects.append(Reject(record, None, TOMBSTONE))
-            elif stamp.startswith(self._prefix):
-                values.append(record.value)
-                stamps.append(stamp)
-            elif not stamp:  # else it belongs to another replay
-                rejects.append(Reject(record, record.value, "it is not part of the replay"))
-        if not values:
-            return rejects
-        entries = headers.parse(b"".join(stamps))
-        batch, causes = from_lines(b"\n".join(values).split(b"\n"))
+    def add(self, records: Records) -> list[Reject]:
+        values, stamps, rejects = records.values(), records.header(headers.NAME), []
+        ours = pc.starts_with(stamps, self._prefix)
+        if values.null_count or ours.true_count < len(records):
+            rejects = _strangers(records, values, stamps)
+            ours = pc.and_(ours, values.is_valid())
+            values, stamps = values.filter(ours), stamps.filter(ours)
+        if len(values):
+            self._add_posts(records, values, headers.parse(content(stamps)))
+        return rejects
+
+    def _add_posts(self, records: Records, values: pa.Array, entries: NDArray[Any]) -> None:
+        partition = records.partition
+        lines = b"\n".join(values.to_pylist()).split(b"\n")
+        batch, causes = wire.decode(lines)
+        if not causes and f"{wire.SUGGESTED}[".encode() in lines[0]:
+            batch = batch.replace(suggested=[orjson.loads(line)["suggested"] for line in lines])
         if causes or len(batch) != len(entries):
             cause = next(iter(causes.values()), "its header does not match its posts")
             raise TagstreamError(
                 f"topic {self._topic}, partition {partition}: a record of the replay at or after "
-                f"offset {records[0].offset} is damaged: {cause}"
+                f"offset {records.offsets[0]} is damaged: {cause}"
             )
         batch = batch.replace(
             role=entries["role"].copy(),
@@ -68,7 +76,6 @@ class BySequence(Merge):
             numbers, batch = numbers[new], batch[new]
         self._last[partition] = int(highest[-1])
         self.waiting.add(numbers, batch)
-        return rejects
 
     def progress(self, partition: int, feed: Feed) -> int:
         marked = feed.offsets[partition] >= self.mark.offsets[partition]
@@ -91,3 +98,14 @@ class BySequence(Merge):
             batch = batch[:count]
         self.next = passed + count - certain
         return batch
+
+
+def _strangers(records: Records, values: pa.Array, stamps: pa.Array) -> list[Reject]:
+    """The records that belong to no replay. Those of another replay are passed over."""
+    rejects = []
+    unstamped = pc.equal(pc.binary_length(stamps).fill_null(0), 0)
+    for row in pc.indices_nonzero(pc.or_(unstamped, values.is_null())).to_pylist():
+        value = values[row].as_py()
+        cause = TOMBSTONE if value is None else "it is not part of the replay"
+        rejects.append(Reject(records.origin(row), value, cause))
+    return rejects

@@ -17,8 +17,9 @@ from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.post import EARLIEST_TIME
 from tagstream.transport.consuming import outliers, waiting
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import Merge, Reject
-from tagstream.transport.topics import Record
+from tagstream.transport.consuming.merge import Merge
+from tagstream.transport.consuming.rejects import Reject
+from tagstream.transport.records import Records
 
 _GRACE = 1.0  # seconds for which a partition at its end may just be between two writes
 _NO_TIME = 2 * EARLIEST_TIME
@@ -34,6 +35,9 @@ class _Partition:
 
     unjudged_since: float = 0.0
 
+    unconfirmed: bool = False
+    """Whether nothing has followed the leap, so that the partition counts as idle."""
+
 
 class ByTime(Merge):
     """Holds each post until every partition is `lateness` past it, or idle.
@@ -45,44 +49,50 @@ class ByTime(Merge):
     def __init__(self, decoder: Decoder, lateness: float, saved: Mapping[str, Any]) -> None:
         super().__init__(saved)
         self.distrusted: int = saved.get("distrusted", 0)
-        self._has_suggestions: bool = saved.get("suggestions", False)
         self._decoder, self._lateness = decoder, lateness
         self._partitions = defaultdict[int, _Partition](_Partition)
         self._settled, self._overdue = _Delayed(min(_GRACE, lateness)), _Delayed(lateness)
+        self._latest, self._latest_at = _NO_TIME, time.monotonic()
+        self._leap: float | None = saved.get("leap")  # the last that went out unconfirmed
+        has_suggestions = saved.get("suggestions", True)
+        keys, posts = self.waiting.take(math.inf)
+        self.waiting.add(keys, _updated(posts, has_suggestions))
         for number, latest, unjudged in saved.get("partitions", ()):
-            self._partitions[number] = _Partition(latest, waiting.load(unjudged), time.monotonic())
+            posts = _updated(waiting.load(unjudged), has_suggestions)
+            self._partitions[number] = _Partition(latest, posts, time.monotonic())
             self._note(latest)
+
+    @property
+    def held(self) -> int:
+        return super().held + sum(len(state.unjudged) for state in self._partitions.values())
 
     def save(self) -> dict[str, Any]:
         partitions = [[n, p.latest, waiting.save(p.unjudged)] for n, p in self._partitions.items()]
-        found = {"distrusted": self.distrusted, "suggestions": self._has_suggestions}
-        return super().save() | found | {"partitions": partitions}
+        own = {"distrusted": self.distrusted, "leap": self._leap, "partitions": partitions}
+        return super().save() | own
 
-    def add(self, partition: int, records: list[Record]) -> list[Reject]:
-        values = pa.array([record.value for record in records], pa.binary())
-        batch, origins, bad = self._decoder.decode(values)
-        rejects = [Reject(records[place], value, cause) for place, value, cause in bad]
+    def add(self, records: Records) -> list[Reject]:
+        batch, rows, rejects = self._decoder.decode(records.values())
         if len(batch):
-            if "suggested" in batch.columns.schema.names:
-                self._has_suggestions = True
-            else:  # some posts may have them, and batches must agree to be merged
-                batch = batch.replace(suggested=[()] * len(batch))
-            written = np.array([record.timestamp for record in records])[origins]
-            ahead = outliers.after_their_writing(batch.times, written, time.time())
+            now, timestamps = time.time(), records.timestamps[rows]
+            written = np.where(timestamps > 0, timestamps / 1000, now)
+            ahead = outliers.after_their_writing(batch.times, written, now)
             batch = batch.replace(
                 role=np.where(ahead, role.BOTH | role.LATE, role.BOTH).astype(np.uint8),
-                partition=np.full(len(batch), partition, np.int32),
+                partition=np.full(len(batch), records.partition, np.int32),
+                planned=written,
+                sent=written,
             )
-            state = self._partitions[partition]
+            state = self._partitions[records.partition]
             state.unjudged = Batch.concat([state.unjudged, batch])
-            state.unjudged_since = time.monotonic()
+            state.unjudged_since, state.unconfirmed = time.monotonic(), False
             self._judge(state, final=False)
-        return sorted(rejects, key=lambda reject: reject.record.offset)
+        return [Reject(records.origin(bad.record), bad.value, bad.cause) for bad in rejects]
 
     def progress(self, partition: int, feed: Feed) -> float:
         state = self._partitions[partition]
         progress = state.latest - self._lateness
-        if len(state.unjudged) or not feed.at_end(partition):
+        if (len(state.unjudged) and not state.unconfirmed) or not feed.at_end(partition):
             return progress
         if feed.stopped(partition):
             return math.inf
@@ -90,21 +100,50 @@ class ByTime(Merge):
         return max(progress, self._settled.value() - self._lateness, overdue)
 
     def release(self, feed: Feed) -> Batch:
-        for number, state in self._partitions.items():
-            quiet = feed.at_end(number) and time.monotonic() > state.unjudged_since + _GRACE
-            if len(state.unjudged) and (quiet or feed.stopped(number)):
-                self._judge(state, final=True)
+        self._judge_quiet_partitions(feed)
         keys, batch = self.waiting.take(min(self.progress(p, feed) for p in feed.offsets))
-        if len(batch) and not self._has_suggestions:
-            batch = Batch(batch.columns.drop_columns("suggested"))
         return batch if np.diff(keys).all() else _ties_in_stream_order(keys, batch)
+
+    def _judge_quiet_partitions(self, feed: Feed) -> None:
+        """Judge the leaps for which no more witnesses are coming just now."""
+        leaping = {n: state for n, state in self._partitions.items() if len(state.unjudged)}
+        quiet = [
+            state
+            for number, state in leaping.items()
+            if feed.stopped(number)
+            or (feed.at_end(number) and time.monotonic() > state.unjudged_since + _GRACE)
+        ]
+        before = None
+        while quiet and before != self._latest:  # a leap that is believed may bear out another
+            before = self._latest
+            for state in quiet:
+                self._judge(state, final=True)
+                state.unconfirmed = bool(len(state.unjudged))
+        if len(quiet) == len(leaping) and all(map(feed.at_end, feed.offsets)):
+            self._admit_unconfirmed([state for state in quiet if state.unconfirmed])
+
+    def _admit_unconfirmed(self, states: list[_Partition]) -> None:
+        """Let these partitions' leaps go, now that the topic is read. The last follows the rest."""
+        states.sort(key=lambda state: state.unjudged.times[0])
+        for state in states:
+            batch, roles = state.unjudged, state.unjudged.roles.copy()
+            self._leap = float(batch.times[0])
+            if state is states[-1]:
+                roles[0] |= role.UNCONFIRMED
+                self.waiting.add(np.array([self._latest]), batch[:1].replace(role=roles[:1]))
+                self._note(self._latest)
+                state.unjudged = batch[1:]
+            self._judge(state, final=True)
+            state.unconfirmed = bool(len(state.unjudged))
 
     def _judge(self, state: _Partition, final: bool) -> None:
         """Move the posts whose times can be judged to `waiting`."""
         batch, roles = state.unjudged, state.unjudged.roles.copy()
         open_ = np.flatnonzero(roles == role.BOTH)
+        # Live traffic moves on with the clock, also while it is silent.
+        front = max(self._latest + time.monotonic() - self._latest_at, self._leap or _NO_TIME)
         false, judged = outliers.false_leaps(
-            batch.times[open_], state.latest, self._lateness, final
+            batch.times[open_], state.latest, self._lateness, final, front
         )
         roles[open_[false]] |= role.LATE
         count = int(open_[judged]) if judged < len(open_) else len(batch)
@@ -115,13 +154,17 @@ class ByTime(Merge):
         latest = np.maximum.accumulate(np.where(believed, batch.times, state.latest))
         latest = np.maximum(latest, state.latest)
         keys = np.where(believed, np.maximum(batch.times, latest - self._lateness), latest)
-        order = keys.argsort(kind="stable")
-        self.waiting.add(keys[order], batch[order])
+        if (keys[1:] < keys[:-1]).any():
+            order = keys.argsort(kind="stable")
+            keys, batch = keys[order], batch[order]
+        self.waiting.add(keys, batch)
         self.distrusted += count - int(believed.sum())
         state.latest = float(latest[-1])
         self._note(state.latest)
 
     def _note(self, latest: float) -> None:
+        if latest > self._latest:
+            self._latest, self._latest_at, self._leap = latest, time.monotonic(), None
         self._settled.note(latest)
         self._overdue.note(latest)
 
@@ -142,6 +185,15 @@ class _Delayed:
         while self._coming and self._coming[0][0] <= time.monotonic():
             self._value = self._coming.popleft()[1]
         return self._value
+
+
+def _updated(saved: Batch, has_suggestions: bool) -> Batch:
+    """Posts from an older position, which kept no timestamps and always a column `suggested`."""
+    if not len(saved) or saved.extra("sent") is not None:
+        return saved
+    now = np.full(len(saved), time.time())
+    kept = saved if has_suggestions else Batch(saved.columns.drop_columns("suggested"))
+    return kept.replace(planned=now, sent=now)
 
 
 def _ties_in_stream_order(keys: waiting.Keys, batch: Batch) -> Batch:

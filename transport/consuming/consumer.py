@@ -2,32 +2,45 @@
 
 import logging
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
-from tagstream.posts.fields.mapping import TOMBSTONE, Decoder
+from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
-from tagstream.transport import clients, marks
+from tagstream.transport import marks
 from tagstream.transport.consuming.by_sequence import BySequence
 from tagstream.transport.consuming.by_time import ByTime
 from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.merge import Merge, Reject
+from tagstream.transport.consuming.merge import Merge
 from tagstream.transport.consuming.place import POSITION_VERSION, Place, locate
+from tagstream.transport.consuming.rejects import Reject, RejectCounts
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.output import DeadLetters
+from tagstream.transport.records import Records
 from tagstream.transport.settings import Cluster
-from tagstream.transport.topics import Record, Topics
+from tagstream.transport.topics import Presence, Topics
 
-_SHOWN_REJECTS = 5
+_LISTED_PARTITIONS = 8  # in a fingerprint; of more, the offsets are summed
 _LOOK_SECONDS = 0.15
 _SILENT_SECONDS = 30.0
 
 log = logging.getLogger(__name__)
+
+
+class _Given(NamedTuple):
+    """How far the stream had come with its last batch, in one piece for other threads to read."""
+
+    offsets: dict[int, int]
+    held: int
+    """Posts before those offsets that are not given out yet."""
+
+    posts: int | None
+    """The number of the next post, if all of a replay is read."""
 
 
 class Topic(Source):
@@ -35,16 +48,12 @@ class Topic(Source):
 
     `decoder` reads other people's records. `partitions` limits reading to some partitions.
     `position` goes on from what `position()` once returned. Iterating a second time goes on too.
+    Where several readers share a topic, `claims` is asked once for each unusable record, with its
+    partition, whether this reader is to report it.
     """
 
     consumed = 0
     """Posts given out so far."""
-
-    tombstones = 0
-    """Records without a value. They count as `rejected` too."""
-
-    lag: int = 0
-    """Posts known to be in the topic and not yet given out. A foreign record counts as one."""
 
     partition_count = 0
 
@@ -56,6 +65,7 @@ class Topic(Source):
         decoder: Decoder | None = None,
         partitions: Sequence[int] | None = None,
         position: Mapping[str, Any] | None = None,
+        claims: Callable[[int], bool] | None = None,
     ) -> None:
         self.cluster, self.topic, self.name = cluster, topic, f"topic {topic}"
         self._consuming = consuming = consuming or Consuming()
@@ -65,14 +75,65 @@ class Topic(Source):
         self._place: Place | None = None
         self._merge: Merge
         self._dead_letters: DeadLetters | None = None
-        self._bad = 0
+        self._claims = claims or (lambda partition: True)
+        self._rejects = RejectCounts({})
+        self._feed: Feed | None = None
+        self._given = _Given({}, 0, None)
         self._between_batches = True
         with Topics(cluster) as topics:
             self._locate(topics, position or {})
 
     @property
     def fingerprint(self) -> str | None:
-        return self._place.mark.fingerprint if self._place and self._place.mark else None
+        """A replay's own. Of another topic, its id and the offsets that have been read so far."""
+        if (place := self._place) is None or place.mark:
+            return place and place.mark and place.mark.fingerprint
+        spans = [(place.starts.get(p, 0), offset) for p, offset in self._given.offsets.items()]
+        if len(spans) > _LISTED_PARTITIONS:
+            spans = [(sum(start for start, _ in spans), sum(end for _, end in spans))]
+        return f"{place.found.id}:" + ",".join(f"{start}..{end}" for start, end in spans)
+
+    @property
+    def _bad(self) -> int:
+        return self._rejects.total
+
+    @property
+    def lag(self) -> int:  # type: ignore[override]
+        """Posts in the topic that are not given out yet. Another's record counts as one post.
+
+        Any thread may read it. It follows the broker, whether or not batches are being taken.
+        """
+        place, feed, given = self._place, self._feed, self._given
+        if place is None:
+            return 0
+        sightings = [place.ends, feed.ends, feed.watch.ends] if feed else [place.ends]
+        ends = {p: max(seen.get(p, 0) for seen in sightings) for p in given.offsets}
+        lag = given.held + sum(max(0, ends[p] - offset) for p, offset in given.offsets.items())
+        if place.mark and given.posts is not None:  # a record may hold many
+            marked = max(place.mark.posts, feed.watch.marked_posts if feed else 0)
+            return max(lag, marked - given.posts)
+        return lag
+
+    @property
+    def tombstones(self) -> int:
+        """Records without a value. They count as `rejected` too."""
+        return self._rejects.tombstones
+
+    @property
+    def rejected_by_replayer(self) -> int:
+        """Rows of a replay's file that were never sent. They count as `rejected` too."""
+        return self._place.mark.rejected if self._place and self._place.mark else 0
+
+    @property
+    def causes(self) -> dict[str, int]:
+        """The `rejected` records by cause. There are few causes, and they quote no record."""
+        unsent = self.rejected_by_replayer
+        return dict(self._rejects.causes) | ({"the replayer skipped it": unsent} if unsent else {})
+
+    def flush(self) -> None:
+        """Return when the dead letters so far have been acknowledged."""
+        if self._dead_letters:
+            self._dead_letters.flush()
 
     def position(self) -> dict[str, Any]:
         """Where the last batch ended, as plain JSON values. Posts read ahead are in it too."""
@@ -81,8 +142,7 @@ class Topic(Source):
             return {}
         if not self._between_batches:
             raise TagstreamError(f"reading topic {self.topic} broke off in the middle of a batch")
-        if self._dead_letters:
-            self._dead_letters.flush()
+        self.flush()
         return {
             "version": POSITION_VERSION,
             "topic": self.topic,
@@ -90,10 +150,10 @@ class Topic(Source):
             "replay": place.mark.replay if place.mark else None,
             "now": place.mark.now if place.mark else None,
             "partitions": None if self._partitions is None else sorted(set(self._partitions)),
+            "starts": [list(entry) for entry in place.starts.items()],
             "offsets": [list(entry) for entry in place.offsets.items()],
             "consumed": self.consumed,
-            "rejected": self._bad,
-            "tombstones": self.tombstones,
+            **self._rejects.save(),
             "merge": self._merge.save(),
         }
 
@@ -101,28 +161,28 @@ class Topic(Source):
         place = yield from self._wait_for_topic()
         consuming, merge = self._consuming, self._merge
         stops = place.ends if consuming.stop_at_end else None
-        marks_from = place.marks_from if place.mark else None
         with ExitStack() as stack:
             stack.callback(setattr, self, "_dead_letters", None)
             if name := consuming.dead_letter_topic:
                 self._dead_letters = stack.enter_context(DeadLetters(self.cluster, name))
-            feed = Feed(self.cluster, self.topic, place.found, place.offsets, stops, marks_from)
-            stack.enter_context(feed)
-            stack.enter_context(clients.rare_collections())
+            self._feed = feed = stack.enter_context(Feed(self.cluster, self.topic, place, stops))
             self._connected()
             active_at = time.monotonic()
             while True:
                 self._between_batches = False
                 records, new_marks = feed.poll()
-                for record in new_marks:
-                    self._take_mark(place, record)
-                for partition, some in records.items():
-                    if rejects := merge.add(partition, some):
+                if new_marks:
+                    self._take_marks(place, new_marks)
+                for some in records:
+                    if rejects := merge.add(some):
                         self._reject(rejects)
                 batch = merge.release(feed)
                 self.consumed += len(batch)
                 ended = self._has_ended(place, feed)
-                self._describe(place, feed, ended)
+                if ended and place.mark and place.mark.state == "interrupted":
+                    with Topics(self.cluster) as topics:  # for that may be why
+                        topics.require(Presence(self.topic, place.found.id))
+                self._describe(place, ended)
                 self._between_batches = True
                 yield batch
                 if ended:
@@ -159,6 +219,7 @@ class Topic(Source):
             return False
         saved = position.get("merge", {})
         if place.mark:
+            self._refuse_fields()
             everywhere = len(place.offsets) == len(place.mark.starts)
             whole = everywhere and consuming.start == "beginning"
             self._merge = BySequence(self.topic, place.mark, whole, saved)
@@ -168,20 +229,26 @@ class Topic(Source):
             self._merge = ByTime(self._decoder, consuming.lateness, saved)
             allowance = format_duration(consuming.lateness)
             log.info(f"Ordering topic {self.topic} by time; posts may be {allowance} out of order.")
-        self.consumed, self._bad = position.get("consumed", 0), position.get("rejected", 0)
-        self.tombstones = position.get("tombstones", 0)
+        self.consumed, self._rejects = position.get("consumed", 0), RejectCounts(position)
         self.partition_count = place.found.partitions
-        self._describe(place, None, False)
+        self._describe(place, False)
         return True
 
-    def _take_mark(self, place: Place, record: Record) -> None:
+    def _refuse_fields(self) -> None:
+        fields = self._decoder.fields
+        if fields.suggested_field == "suggested":  # which is where a replay has them
+            fields = replace(fields, suggested_field=None)
+        fields.refuse(f"is not for topic {self.topic}: a replay's fields are known")
+
+    def _take_marks(self, place: Place, records: Records) -> None:
         assert place.mark and isinstance(self._merge, BySequence)
-        mark = marks.parse(record)
-        if mark.replay != place.mark.replay:  # another replay was appended, so ours is over
-            finished = place.mark.state == "finished"
-            mark = replace(place.mark, state="finished" if finished else "interrupted")
-        place.mark = self._merge.mark = mark
-        place.marks_from = record.offset + 1
+        for value, offset in zip(records.values(), records.offsets.tolist(), strict=True):
+            mark = marks.parse(value.as_py(), records.topic, offset)
+            if mark.replay != place.mark.replay:  # another replay was appended, so ours is over
+                finished = place.mark.state == "finished"
+                mark = replace(place.mark, state="finished" if finished else "interrupted")
+            place.mark = self._merge.mark = mark
+            place.marks_from = offset + 1
 
     def _has_ended(self, place: Place, feed: Feed) -> bool:
         if all(map(feed.stopped, place.offsets)):
@@ -194,21 +261,18 @@ class Topic(Source):
         return all(offset >= mark.offsets[p] for p, offset in place.offsets.items())
 
     def _reject(self, rejects: list[Reject]) -> None:
-        for record, _, cause in rejects:
-            self._bad += 1
-            self.tombstones += cause == TOMBSTONE
-            if self._bad <= _SHOWN_REJECTS:
-                where = f"topic {self.topic}, partition {record.partition}, offset {record.offset}"
-                log.info(f"Skipped a record in {where}: {cause}.")
-            elif self._bad == _SHOWN_REJECTS + 1:
-                log.info("Further unusable records are only counted.")
+        claimed = [reject for reject in rejects if self._claims(reject.record.partition)]
+        for reject in claimed:
+            self._rejects.add(reject)
         if self._dead_letters:
-            self._dead_letters.add(rejects)
+            self._dead_letters.add(claimed)
 
-    def _describe(self, place: Place, feed: Feed | None, ended: bool) -> None:
-        merge, self.rejected = self._merge, self._bad
-        if feed:
-            self.lag, self.partition_count = feed.lag + len(merge.waiting), feed.partition_count
+    def _describe(self, place: Place, ended: bool) -> None:
+        merge, self.rejected = self._merge, self._rejects.total + self.rejected_by_replayer
+        posts = merge.next if isinstance(merge, BySequence) and merge.whole else None
+        self._given = _Given(dict(place.offsets), merge.held, posts)
+        if self._feed:
+            self.partition_count = self._feed.watch.partitions
         if isinstance(merge, ByTime) and merge.distrusted:
             self.caveats = (
                 f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late. "
@@ -217,9 +281,9 @@ class Topic(Source):
         if isinstance(merge, BySequence):
             mark = merge.mark
             self.name, self.synthetic, self.caveats = mark.name, mark.synthetic, mark.caveats
-            self.holds_out, self.rejected = mark.holds_out, self._bad + mark.rejected
+            self.holds_out = mark.holds_out
             if merge.whole:
-                self.total, self.lag = mark.total, max(self.lag, mark.posts - merge.next)
+                self.total = mark.total
             if ended and (mark.state != "finished" or merge.next < mark.posts):
                 how = "was interrupted" if mark.state == "interrupted" else "had not finished"
                 self.caveats += (f"The replay {how} after {merge.next:,} posts.",)

@@ -2,22 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from tagstream.posts.batch import Batch
 from tagstream.transport.consuming.feed import Feed
+from tagstream.transport.consuming.rejects import Reject
 from tagstream.transport.consuming.waiting import Waiting
-from tagstream.transport.topics import Record
+from tagstream.transport.records import Records
 
 _MOST_WAITING = 100_000
-
-
-class Reject(NamedTuple):
-    """A record, or one line of it, that holds no post."""
-
-    record: Record
-    value: bytes | None
-    cause: str
 
 
 class Merge(ABC):
@@ -26,8 +19,14 @@ class Merge(ABC):
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.waiting = Waiting(saved.get("waiting"))
 
+    @property
+    def held(self) -> int:
+        """How many posts have been read and not given out."""
+        return len(self.waiting)
+
     @abstractmethod
-    def add(self, partition: int, records: list[Record]) -> list[Reject]: ...
+    def add(self, records: Records) -> list[Reject]:
+        """Take a partition's next records. Gives those that hold no post, in order."""
 
     @abstractmethod
     def release(self, feed: Feed) -> Batch:

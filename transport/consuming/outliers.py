@@ -14,20 +14,20 @@ CLOCK_SKEW = 300.0
 
 
 def after_their_writing(
-    times: NDArray[np.float64], written_ms: NDArray[np.int64], now: float
+    times: NDArray[np.float64], written: NDArray[np.float64], now: float
 ) -> NDArray[np.bool_]:
     """Which posts are dated after their own records, or after the present."""
-    written = np.where(written_ms > 0, np.minimum(written_ms / 1000, now), now)
-    return times > written + CLOCK_SKEW
+    return times > np.minimum(written, now) + CLOCK_SKEW
 
 
 def false_leaps(
-    times: NDArray[np.float64], latest: float, lateness: float, final: bool
+    times: NDArray[np.float64], latest: float, lateness: float, final: bool, front: float = -np.inf
 ) -> tuple[list[int], int]:
     """The positions of the posts that leap ahead alone, and how many posts could be judged.
 
     A leap is false if more of the next posts go on from before it than from after it. `latest` is
-    the latest time believed so far. Unless `final`, a leap waits for all of its witnesses.
+    the latest time believed so far. Unless `final`, a leap waits for all of its witnesses. Even
+    then it needs one, or to end near `front`, the time that the whole stream has reached.
     """
     leap = max(LEAP, lateness)
     if times.max(initial=-np.inf) <= latest + leap:
@@ -48,4 +48,6 @@ def false_leaps(
         if (~following & (witnesses >= latest - lateness)).sum() > following.sum():
             false.append(position)
             believed_to += 1
+        elif len(witnesses) < WITNESSES and not following.any() and times[position] > front + leap:
+            return false, position
     return false, len(times)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tagstream.posts.errors import InputError
-from tagstream.transport import marks
+from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.transport import headers, marks
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.marks import Mark
 from tagstream.transport.topics import Description, Topics
@@ -22,6 +22,8 @@ class Place:
     marks_from: int
     offsets: dict[int, int]
     ends: dict[int, int]
+    starts: dict[int, int]
+    """The offsets at which reading first began, before any position was saved."""
 
 
 def locate(
@@ -43,9 +45,13 @@ def locate(
         raise InputError(f"topic {topic} has partitions 0 to {found.partitions - 1}")
     # In this order: a replay writes its first mark before its first post.
     ends = topics.ends(topic, everything)
-    mark, marks_from = marks.latest(topics, topic, found)
+    mark, marks_from = marks.latest(topics, topic)
+    if mark and mark.topic_id != found.id:
+        _refuse_remains(topics, topic, mark, ends)
+        mark = None
     if not (mark or any(ends.values()) or position or consuming.stop_at_end):
         return None
+    consuming.refuse_unused(topic, is_replay=mark is not None)
     if mark:
         chosen = [partition for partition in chosen if partition < len(mark.starts)]
 
@@ -58,7 +64,23 @@ def locate(
         offsets = topics.offsets_at(topic, chosen, consuming.start)
     else:
         offsets = dict(enumerate(mark.starts)) if mark else topics.beginnings(topic, chosen)
-    return Place(found, mark, marks_from, {p: offsets.get(p, 0) for p in chosen}, ends)
+    offsets = {partition: offsets.get(partition, 0) for partition in chosen}
+    starts = dict(position.get("starts", ()) if position else offsets)
+    return Place(found, mark, marks_from, offsets, ends, starts)
+
+
+def _refuse_remains(topics: Topics, topic: str, mark: Mark, ends: Mapping[int, int]) -> None:
+    """A replayer may have written on for a moment after its topic was deleted and made again."""
+    if mark.state == "finished":
+        return
+    starts = topics.beginnings(topic, ends)
+    firsts = (topics.records(topic, p, at, min(at + 1, ends[p])) for p, at in starts.items())
+    stamps = [headers.find(record.headers) for first in firsts for record in first]
+    ours = [stamp for stamp in stamps if stamp.startswith(headers.prefix(mark.replay))]
+    if ours and min(headers.parse(stamp)["sequence"][0] for stamp in ours) > mark.first:
+        raise TagstreamError(
+            f"topic {topic} was deleted during its replay, and holds only some of the posts"
+        )
 
 
 def _check(

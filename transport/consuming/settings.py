@@ -58,3 +58,10 @@ class Consuming(Options):
         super().__post_init__()
         if self.stop_at_end and self.follow:
             raise InputError("give --stop-at-end or --follow, not both")
+
+    def refuse_unused(self, topic: str, is_replay: bool) -> None:
+        """Raise if an option was given that is only for the other kind of topic."""
+        if is_replay:
+            self.refuse(f"is not for topic {topic}: a replay keeps its own order", "lateness")
+        else:
+            self.refuse(f"is for a replay, which topic {topic} does not hold", "follow")
