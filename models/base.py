@@ -1,31 +1,37 @@
 """The Python half of a built-in model: a River estimator around a compiled kernel."""
 
-import math
+import copy
+import inspect
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from river import base
 
-from tagstream.models import host
-from tagstream.models.native import State
+from tagstream.models.live import LiveKernel
+from tagstream.models.native import State, entry
+from tagstream.models.native.compiler import compiling
+from tagstream.models.native.fingerprint import is_ours
+from tagstream.models.native.state import Arrays
+from tagstream.models.packing import pack, pack_tags
+from tagstream.models.parameters import whole
 from tagstream.models.parts.kernel import Kernel
-from tagstream.models.parts.words import fold
 from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.errors import InputError
-from tagstream.posts.post import clean_name, clean_tags, clean_text, clean_time, clean_topics
 
 Scope = Literal["user", "shared", "whole"]
 
 TOP = 10
-_NO_WEIGHTS = np.empty(0)
+_MAX_TOP = 2**63 - 1
 
 
 class CompiledModel(base.Estimator):
-    """An estimator whose state is a `Kernel`. The state is made when it is first needed."""
+    """An estimator whose state is a `Kernel`. The state is made when it is first needed.
+
+    Any thread may call it: calls take turns. Its parameters are fixed once it has state.
+    """
 
     scope: Scope = "shared"
     """What a worker must learn to score some users: only their posts (`user`), also the shared
@@ -38,72 +44,134 @@ class CompiledModel(base.Estimator):
     def describe(self) -> Kernel:
         """Describe the kernel for this model's parameters."""
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        """The ids in use. Models can share one, if it is set before they have any state."""
-        return Vocabulary()
-
-    @cached_property
-    def state(self) -> State:
-        names = self.vocabulary.state
-        return State(
-            host.Host(
-                kernel=self.describe(), names=names, reads_text=self.reads_text, clock=-math.inf
-            )
-        )
-
-    @property
-    def has_state(self) -> bool:
-        return "state" in vars(self)
-
     def learn_one(self, x: Mapping[str, Any], y: Iterable[str]) -> None:
         """Learn that the post `x` has the tags `y`.
 
         A post that is older than one already learned is learned at that one's time.
         """
-        tags = clean_tags(y)
-        arguments = self._pack(x, tags)
+        tags = pack_tags(y)
+        fields, time, topics = pack(x, self.reads_text)
         if tags:
-            self._learn_one(self.state, *arguments)
+            with self._live.lock:
+                live = self._live
+                live.learn(live.state, fields + tags, time, topics)
 
-    def _pack(
-        self, x: Mapping[str, Any], tags: tuple[str, ...] = ()
-    ) -> tuple[bytes, float, NDArray[np.float64]]:
-        try:
-            fields = [clean_name(x["user"], "user"), clean_name(x["resource"], "resource")]
-            time = clean_time(x["time"])
-        except KeyError as missing:
-            raise InputError(
-                f"x needs a user, a resource and a time; it has no {missing}"
-            ) from None
-        weights = _NO_WEIGHTS
-        if self.reads_text:
-            fields.append(fold(clean_text(x.get("text"))))
-            if topics := dict(clean_topics(x.get("topics"))):
-                fields += topics
-                weights = np.array(list(topics.values()))
-        return host.SEPARATOR.join(map(str.encode, (*fields, *tags, ""))), time, weights
+    @property
+    def state(self) -> State:
+        return self._live.state
+
+    @property
+    def has_state(self) -> bool:
+        return "_live" in vars(self)
+
+    @property
+    def lock(self) -> AbstractContextManager[Any]:
+        """Hold this to read `state`, or to make several calls with no other thread's between."""
+        return self._live.lock
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The ids in use. Models can share one, if it is set before they have any state."""
+        if "_vocabulary" not in vars(self):
+            vars(self).setdefault("_vocabulary", Vocabulary())  # another thread's may come first
+        return vars(self)["_vocabulary"]  # type: ignore[no-any-return]
+
+    @vocabulary.setter
+    def vocabulary(self, shared: Vocabulary) -> None:
+        with compiling():
+            if not self.has_state:
+                vars(self)["_vocabulary"] = shared
+            elif shared is not self.vocabulary:
+                raise InputError(f"{self} is in use already, so it keeps its vocabulary")
+
+    def to_arrays(self) -> tuple[Arrays, Arrays]:
+        """A copy of the names and of the state, taken at one moment."""
+        with self.lock:
+            return self.vocabulary.state.to_arrays(), self.state.to_arrays()
+
+    def restore(self, names: Arrays, state: Arrays, is_checked: bool) -> None:
+        """Take what `to_arrays` gave. Arrays from outside need code that `is_checked`."""
+        vocabulary = Vocabulary()
+        vocabulary.restore(names)
+        if self.has_state:
+            vocabulary.lock = self._live.lock  # for which other threads may be waiting
+        live = LiveKernel(self, vocabulary, is_checked)
+        live.state.restore(state)
+        with live.lock:
+            self._start(live)
+
+    def detach(self) -> None:
+        """Go on with ids that no other model shares, so that changing them harms none."""
+        with self.lock:
+            self.restore(*self.to_arrays(), self.state.is_checked)
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        """River's `clone`. With `include_attributes`, an independent copy of what was learned."""
+        clone = super().clone(new_params)
+        if include_attributes:
+            parameters = clone._get_params()
+            if self.has_state and parameters != self._get_params():
+                raise InputError(f"what {self} has learned does not fit other parameters")
+            derived = {*parameters, "scope", "reads_text"} if new_params else parameters
+            others = {k: v for k, v in self.__getstate__().items() if k not in derived}
+            clone.__setstate__(copy.deepcopy(others))
+        return clone
 
     @cached_property
-    def _learn_one(self) -> Any:
-        return host.learn_one.specialized(self.state)
+    def _live(self) -> LiveKernel:
+        with compiling():  # which one thread does at a time
+            if not self.has_state:
+                self._start(LiveKernel(self, self.vocabulary))
+        return vars(self)["_live"]  # type: ignore[no-any-return]
+
+    def _start(self, live: LiveKernel) -> None:
+        self._fix_parameters()
+        vars(self).update(_live=live, _vocabulary=live.vocabulary)
+
+    def _fix_parameters(self) -> None:
+        vars(self)["_is_fixed"] = True
+        for value in list(vars(self).values()):
+            for inner in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(inner, CompiledModel) and "_is_fixed" not in vars(inner):
+                    inner._fix_parameters()
+
+    def _ask(self, question: entry, x: Mapping[str, Any]) -> Any:
+        with self.lock:
+            return question(self.state, *pack(x, self.reads_text))
 
     @property
     def _raw_memory_usage(self) -> int:
-        return self.state.nbytes + self.vocabulary.state.nbytes
+        with self.lock:
+            return self.state.nbytes + self.vocabulary.state.nbytes
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A new value of a parameter is checked and takes effect, or else is refused."""
+        constructor = type(self).__init__
+        parameters = list(inspect.signature(constructor).parameters)[1:]
+        if "_is_fixed" in vars(self) and name in (*parameters, "reads_text"):
+            if value != getattr(self, name, None):
+                instead = f"use model.clone({{{name!r}: ...}}) for a new one"
+                raise InputError(f"{name} cannot change once {self} is in use; {instead}")
+        elif name in parameters and name in vars(self) and is_ours(constructor):
+            given = {key: getattr(self, key) for key in parameters} | {name: value}
+            remade = object.__new__(type(self))
+            constructor(remade, **given)
+            vars(self).update(vars(remade))
+        else:
+            super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("vocabulary", "state", "_learn_one", "_predict_one")
-        kept = {name: value for name, value in vars(self).items() if name not in cached}
+        kept = vars(self).copy()
+        for name in ("_live", "_vocabulary", "_is_fixed"):
+            kept.pop(name, None)
         if self.has_state:
-            kept["_arrays"] = self.vocabulary.state.to_arrays(), self.state.to_arrays()
+            kept |= {"_arrays": self.to_arrays(), "_is_checked": self.state.is_checked}
         return kept
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if arrays := vars(self).pop("_arrays", None):
-            self.vocabulary.state.restore(arrays[0])
-            self.state.restore(arrays[1])
+            self.restore(arrays[0], arrays[1], vars(self).pop("_is_checked", False))
 
 
 class Recommender(CompiledModel):
@@ -114,17 +182,15 @@ class Recommender(CompiledModel):
 
     def predict_one(self, x: Mapping[str, Any], top: int = TOP) -> list[str]:
         """Up to `top` tags for the post `x`, best first. Asking changes no later answer."""
-        if top < 1:
-            raise InputError(f"top must be at least 1, not {top}")
-        tags = np.empty(top, np.int32)
-        count = self._predict_one(self.state, *self._pack(x), tags)
-        return list(map(self.vocabulary.__getitem__, tags.tolist()[:count]))
+        if type(top) is not int or not 1 <= top <= _MAX_TOP:
+            top = int(whole("top", top, 1, _MAX_TOP))
+        fields, time, topics = pack(x, self.reads_text)
+        with self._live.lock:
+            live = self._live
+            return live.predict(live.state, fields, time, topics, top)  # type: ignore[no-any-return]
 
     def score_one(self, x: Mapping[str, Any], top: int = TOP) -> dict[str, float]:
         """The tags of `predict_one`, in order, with their scores."""
-        tags = self.predict_one(x, top)
-        return dict(zip(tags, self.state["ranking.best"]["score"].tolist(), strict=True))
-
-    @cached_property
-    def _predict_one(self) -> Any:
-        return host.predict_one.specialized(self.state)
+        with self.lock:
+            tags = self.predict_one(x, top)
+            return dict(zip(tags, self.state["ranking.best"]["score"].tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from tagstream.models.base import Recommender
 from tagstream.models.bll import BaseLevel, TagUses, base_level
-from tagstream.models.native import Scratch, Vec, compiled
+from tagstream.models.native import Scratch, Vec, compiled, prefetch_blocks
 from tagstream.models.parameters import number, whole
 from tagstream.models.parts.cooccurrence import Cooccurrence
 from tagstream.models.parts.counts import Counts
@@ -10,7 +10,6 @@ from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.fading import Profile
 from tagstream.models.parts.kernel import Kernel, Signal
 from tagstream.models.parts.mix import Mix, mix
-from tagstream.models.parts.prefetch import prefetch_blocks
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tally import Tally
 

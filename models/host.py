@@ -3,14 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.models.native import Byte, Ref, Scratch, Struct, Vec, compiled, entry
-from tagstream.models.native.memory import peek
+from tagstream.models.native import (
+    Ref,
+    Scratch,
+    Struct,
+    Texts,
+    View,
+    compiled,
+    entry,
+    int64_at,
+    view,
+)
+from tagstream.models.packing import SEPARATOR
 from tagstream.models.parts.events import Lexicon, Query, TaggedPost
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.words import append_lowered, append_words
 
-SEPARATOR = b"\xff"  # never occurs in UTF-8
+_SEPARATOR = ord(SEPARATOR)
 
 
 class Host(Struct):
@@ -23,6 +33,9 @@ class Host(Struct):
     query: Scratch[Query]
     post: Scratch[TaggedPost]
     ranking: Scratch[Ranking]
+    answer: Scratch[Texts]  # for Python
+    known_terms: Scratch[int]  # how many there were before the question that is open
+    known_topics: Scratch[int]
 
     def open_query(self) -> Query:
         self.query.serial += 1
@@ -45,81 +58,79 @@ class Host(Struct):
         self.post.names = self.names
         self.kernel.learn(self.post)
 
+    def open_question(self, fields: bytes, time: float, topics: int) -> Query:
+        """The query for a post that `pack` gave. Its new words and topics are lent ids."""
+        self.known_terms, self.known_topics = (
+            len(self.names.terms.ends),
+            len(self.names.topics.ends),
+        )
+        self.answer.truncate(0)
+        self.unpack(self.open_query(), fields, time, topics, False)
+        return self.query
+
+    def close_question(self) -> None:
+        """Take those ids back, so that asking adds no state."""
+        if self.reads_text:
+            self.names.terms.forget_from(self.known_terms)
+            self.names.topics.forget_from(self.known_topics)
+
+    def unpack(self, event: Query, fields: bytes, time: float, topics: int, keep: bool) -> View:
+        """Fill an event, and return the fields that are left. `keep` gives new names ids."""
+        names = self.names
+        user, rest = _split(view(fields, 0, len(fields)))
+        resource, rest = _split(rest)
+        event.time, event.mine = time, True
+        event.user = names.users.intern(user) if keep else names.users.find(user)
+        event.resource = (
+            names.resources.intern(resource) if keep else names.resources.find(resource)
+        )
+        if not self.reads_text:
+            return rest
+
+        text, rest = _split(rest)
+        event.link.clear()
+        event.text.clear()
+        event.words.clear()
+        event.topics.clear()
+        append_lowered(event.link, resource)
+        append_lowered(event.text, text)
+        append_words(event.words, event.text, 0, names.terms)
+        for _ in range(topics):
+            topic = event.topics.push()
+            topic.weight = np.int64(int64_at(rest, 0)).view(np.float64)
+            name, rest = _split(view(rest, 8, len(rest)))
+            topic.key = names.topics.intern(name)
+        return rest
+
 
 @entry
-def predict_one(
-    host: Host, fields: bytes, time: float, weights: NDArray[np.float64], tags: NDArray[np.int32]
-) -> int:
-    """Fill `tags` with the best ones, and return how many there are.
-
-    `fields` holds the user and the resource, and the text and topics if the model reads them. Each
-    ends with `SEPARATOR`.
-    """
-    unpack(host, host.open_query(), address_of(fields), time, weights, False)
-    host.predict(len(tags))
-    return host.copy_ranking(tags)
+def predict_one(host: Host, fields: bytes, time: float, topics: int, top: int) -> Texts:
+    host.open_question(fields, time, topics)
+    host.predict(top)
+    for ranked in host.ranking.best:
+        host.answer.append(host.names.terms.get(ranked.tag))
+    host.close_question()
+    return host.answer
 
 
 @entry
-def learn_one(host: Host, fields: bytes, time: float, weights: NDArray[np.float64]) -> None:
+def learn_one(host: Host, fields: bytes, time: float, topics: int) -> None:
     """Learn a post whose tags follow the fields of its query."""
-    unpack(host, host.open_query(), address_of(fields), time, weights, True)
+    host.unpack(host.open_query(), fields, time, topics, True)
     host.kernel.prepare(host.query)
-    post = host.post
-    address = unpack(host, post, address_of(fields), time, weights, True)
-    post.tags.clear()
-    while address < address_of(fields) + len(fields):
-        length = _field_length(address)
-        post.tags.append(host.names.terms.intern(address, length))
-        address += length + 1
+    rest = host.unpack(host.post, fields, time, topics, True)
+    host.post.waited = 0
+    host.post.tags.clear()
+    while len(rest):
+        tag, rest = _split(rest)
+        host.post.tags.append(host.names.terms.intern(tag))
     host.learn()
 
 
 @compiled
-def unpack(
-    host: Host, event: Query, address: int, time: float, weights: NDArray[np.float64], keep: bool
-) -> int:
-    """Fill an event from its fields, and return where they end. `keep` interns new names."""
-    names = host.names
-    event.time, event.mine = time, True
-    length = _field_length(address)
-    event.user = names.users.intern(address, length) if keep else names.users.find(address, length)
-    address += length + 1
-    length = _field_length(address)
-    resources = names.resources
-    event.resource = resources.intern(address, length) if keep else resources.find(address, length)
-    if not host.reads_text:
-        return address + length + 1
-
-    address = _read_text(event.link, address)
-    address = _read_text(event.text, address)
-    event.words.clear()
-    append_words(event.words, event.text, 0, names.terms)
-    event.topics.clear()
-    for weight in weights:
-        length = _field_length(address)
-        topic = event.topics.push()
-        topic.key, topic.weight = names.topics.intern(address, length), weight
-        address += length + 1
-    return address
-
-
-@compiled
-def _read_text(text: Vec[Byte], address: int) -> int:
-    length = _field_length(address)
-    text.clear()
-    append_lowered(text, address, length)
-    return address + length + 1
-
-
-@compiled
-def _field_length(address: int) -> int:
-    length = 0
-    while peek(address + length, np.uint8) != 0xFF:
-        length += 1
-    return length
-
-
-@compiled
-def address_of(fields: bytes) -> int:
-    return np.int64(np.frombuffer(fields, np.uint8).ctypes.data)  # type: ignore[return-value]
+def _split(fields: View) -> tuple[View, View]:
+    """The first field, and those after it."""
+    end = 0
+    while end < len(fields) and fields[end] != _SEPARATOR:
+        end += 1
+    return view(fields, 0, end), view(fields, min(end + 1, len(fields)), len(fields))

@@ -4,19 +4,18 @@ All the lists at one place in a layout are handled together, as one array of the
 that mention no user or resource are never visited.
 """
 
-import ctypes
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.models.native import State, entry, erase
-from tagstream.models.native.layout import StructType, VecType, dtype_of
-from tagstream.models.native.memory import HEADER_BYTES, LENGTH, move_bytes, set_header
-from tagstream.models.native.state import _gather
+from tagstream.models.native import Int32, State, Struct, Vec, entry, erase, view
+from tagstream.models.native.columns import free, items_of, set_items
+from tagstream.models.native.layout import StructType, VecType
+from tagstream.models.native.state import Part as Part
+from tagstream.models.native.state import part_of as part_of
 from tagstream.models.parts.names import UNKNOWN, Names
 from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, indexed_by
 
@@ -24,22 +23,6 @@ Mask = NDArray[np.bool_]
 Values = NDArray[Any]
 
 TABLES = (ByUser.ids_of, ByResource.ids_of)
-
-
-@dataclass(frozen=True)
-class Part:
-    """A struct within a `State`, which an `entry` function takes as it would the whole."""
-
-    layout: StructType
-    address: int
-
-    @property
-    def _numba_type_(self) -> StructType:
-        return self.layout
-
-
-def part_of(whole: State | Part, field: str) -> Part:
-    return Part(whole.layout.fields[field].type, whole.address + whole.layout.offset(field))
 
 
 class Pruning:
@@ -54,14 +37,12 @@ class Pruning:
 
     def apply(self, state: State) -> None:
         """Drop the others' rows, and each row that names one. An id elsewhere becomes UNKNOWN."""
-        dtype = state.layout.dtype
-        memory = (ctypes.c_char * dtype.itemsize).from_address(state.address)
-        self._prune(state.layout, np.frombuffer(memoryview(memory), dtype))
+        self._prune(state.layout, state.record)
 
     def apply_to_names(self, lexicon: State) -> None:
         for what, numbers in self.numbers.items():
             text, ends = lexicon[f"{what}s.text"].copy(), lexicon[f"{what}s.ends"].copy()
-            _intern_anew(part_of(lexicon, f"{what}s"), text.ctypes.data, ends, numbers)
+            _intern_anew(part_of(lexicon, f"{what}s"), text, ends, numbers)
 
     def _prune(self, kind: Any, values: Values, id_of: str | None = None) -> None:
         if id_of:
@@ -80,7 +61,7 @@ class Pruning:
                 _reindex(kind, values)
 
     def _prune_lists(self, kind: VecType, lists: Values, indexed_by: str | None) -> None:
-        lengths, items = _items(kind, lists)
+        lengths, items = items_of(kind, lists)
         ends, stays = lengths.cumsum(dtype=np.int64), np.ones(len(items), bool)
         if indexed_by:
             ids = np.arange(len(items)) - np.repeat(ends - lengths, lengths)
@@ -92,33 +73,15 @@ class Pruning:
         kept, dropped = (whole_items[rows].view(items.dtype) for rows in (stays, ~stays))
         self._prune(kind.item, kept, kind.item_id_of)
         kept_lengths = np.diff(np.append(0, stays.cumsum())[ends], prepend=0)
-        _put_back(lists["block"].copy(), kept_lengths, kept.ctypes.data, kept.itemsize)
-        _free(kind.item, dropped)
-
-
-def _items(kind: VecType, lists: Values) -> tuple[NDArray[np.uint32], Values]:
-    """The lengths of some lists, and a shallow copy of their items, end to end."""
-    dtype = dtype_of(kind.item)
-    lengths, items = _gather(lists["block"].copy(), dtype.itemsize)
-    return lengths, items.view(dtype)
-
-
-def _free(kind: Any, values: Values) -> None:
-    if isinstance(kind, VecType):
-        if isinstance(kind.item, StructType):
-            _free(kind.item, _items(kind, values)[1])
-        _release(State(_Keys()), values["block"].copy())
-    elif isinstance(kind, StructType):
-        for name, field in kind.fields.items():
-            if not field.is_ref:
-                _free(field.type, values[name])
+        set_items(lists, kept_lengths, kept)
+        free(kind.item, dropped)
 
 
 def _reindex(kind: StructType, maps: Values) -> None:
-    lengths, rows = _items(kind.fields["rows"].type, maps["rows"])
-    indexes = maps["index"]["block"].copy()
-    _index(State(_Keys()), lengths, rows["key"].astype(np.int64), indexes)
-    maps["index"]["block"] = indexes
+    lengths, rows = items_of(kind.fields["rows"].type, maps["rows"])
+    indexer = State(_Indexer())
+    _index(indexer, lengths, rows["key"].astype(np.int64))
+    set_items(maps["index"], indexer["lengths"], indexer["cells"])
 
 
 @cache
@@ -141,48 +104,35 @@ def _own_ids(kind: Any, values: Values, id_of: str | None) -> list[tuple[Values,
     return [ids for name, field in saved for ids in _own_ids(field.type, values[name], field.id_of)]
 
 
-class _Keys(Map[Keyed]):
-    """Stands in for a map of any rows, and borrows its index."""
+class _Indexer(Struct):
+    """Makes the indexes of many maps from their keys, and lays them end to end."""
+
+    map: Map[Keyed]
+    lengths: Vec[int]
+    cells: Vec[Int32]
 
 
 @entry
-def _index(
-    stand_in: _Keys, lengths: NDArray[np.uint32], keys: NDArray[np.int64], blocks: NDArray[np.int64]
-) -> None:
+def _index(indexer: _Indexer, lengths: NDArray[np.uint32], keys: NDArray[np.int64]) -> None:
     read = 0
-    for number in range(len(lengths)):
-        stand_in.rows.clear()
-        for _ in range(lengths[number]):
-            stand_in.rows.push().key = keys[read]
+    for length in lengths:
+        indexer.map.clear()
+        for _ in range(length):
+            indexer.map.rows.push().key = keys[read]
             read += 1
-        stand_in.index.block = blocks[number]
-        stand_in.reindex()
-        blocks[number], stand_in.index.block = stand_in.index.block, 0
-
-
-@entry
-def _release(stand_in: _Keys, blocks: NDArray[np.int64]) -> None:
-    for block in blocks:
-        stand_in.index.block = block
-        erase(stand_in.index)
-
-
-@entry
-def _put_back(blocks: NDArray[np.int64], lengths: NDArray[np.int64], items: int, size: int) -> None:
-    for number in range(len(blocks)):
-        if blocks[number]:
-            set_header(blocks[number], LENGTH, lengths[number])
-            move_bytes(blocks[number] + HEADER_BYTES, items, lengths[number] * size)
-            items += lengths[number] * size
+        indexer.map.reindex()
+        indexer.lengths.append(len(indexer.map.index))
+        for cell in indexer.map.index:
+            indexer.cells.append(cell)
 
 
 @entry
 def _intern_anew(
-    names: Names, text: int, ends: NDArray[np.int64], numbers: NDArray[np.int32]
+    names: Names, text: NDArray[np.uint8], ends: NDArray[np.int64], numbers: NDArray[np.int32]
 ) -> None:
     erase(names)
     start = 0
     for name in range(len(ends)):
         if numbers[name] != UNKNOWN:
-            names.intern(text + start, ends[name] - start)
+            names.intern(view(text, start, ends[name]))
         start = ends[name]

@@ -3,11 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tagstream.models.base import CompiledModel
-from tagstream.models.host import Host, address_of, unpack
+from tagstream.models.host import Host
 from tagstream.models.native import Scratch, Struct, entry
 from tagstream.models.parameters import number, whole
 from tagstream.models.parts.events import Query, TaggedPost
@@ -106,18 +103,15 @@ class SessionDetector(CompiledModel):
 
     def predict_one(self, x: Mapping[str, Any]) -> bool:
         """Whether the post `x` is expected to start a session."""
-        return bool(_judge(self.state, *self._pack(x))[0])
+        return bool(self._ask(_judge, x)[0])
 
     def similarity_one(self, x: Mapping[str, Any]) -> float:
         """The Jaccard similarity that `x` is expected to have to the user's previous post."""
-        return float(_judge(self.state, *self._pack(x))[1])
+        return float(self._ask(_judge, x)[1])
 
 
 @entry
-def _judge(
-    host: Host, fields: bytes, time: float, weights: NDArray[np.float64]
-) -> tuple[bool, float]:
-    query = host.open_query()
-    unpack(host, query, address_of(fields), time, weights, False)
+def _judge(host: Host, fields: bytes, time: float, topics: int) -> tuple[bool, float]:
+    query = host.open_question(fields, time, topics)
     detector: Any = host.kernel
     return detector.starts_session(query), detector.expected_similarity(query)

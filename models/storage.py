@@ -6,6 +6,10 @@ from typing import Any
 
 from tagstream.models import archive
 from tagstream.models.base import Recommender
+from tagstream.models.native.layout import StructType, VecType
+from tagstream.models.native.state import Arrays, saved_fields
+from tagstream.models.parts.names import UNKNOWN
+from tagstream.models.parts.tables import indexed_by
 from tagstream.models.registry import builtin_models
 from tagstream.posts.errors import InputError
 
@@ -14,23 +18,43 @@ _KIND = "saved model"
 
 def save(model: Recommender, path: str | PathLike[str]) -> None:
     """Write a model with all that it has learned. The file is either complete or untouched."""
-    learned = {"names": None, "state": None} | {"model": _described(model)}
+    learned = {"names": None, "state": None, "model": _described(model)}
     if model.has_state:
-        learned |= {"names": model.vocabulary.state.to_arrays(), "state": model.state.to_arrays()}
+        learned["names"], learned["state"] = model.to_arrays()
     archive.write(Path(path), _KIND, learned)
 
 
 def load(path: str | PathLike[str]) -> Recommender:
-    """The model that `save` wrote, ready to predict and to go on learning."""
+    """The model that `save` wrote, ready to predict and to go on learning.
+
+    Anyone may have written the file, so this model's code checks every index.
+    """
     saved = archive.read(Path(path), _KIND)
     try:
         model = _made(saved["model"])
         if saved["state"] is not None:
-            model.vocabulary.state.restore(saved["names"])
-            model.state.restore(saved["state"])
-    except (KeyError, TypeError, ValueError) as error:
+            model.restore(saved["names"], saved["state"], is_checked=True)
+            _verify_ids(model.state.layout, saved["state"], "", saved["names"])
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not fit this version's models: {error}") from None
     return model
+
+
+def _verify_ids(kind: Any, state: Arrays, path: str, names: Arrays, id_of: Any = None) -> None:
+    """Refuse a row or an id of a user or resource that has no name."""
+    if id_of:
+        ids = state[path]
+        if len(ids) and not UNKNOWN <= ids.min() <= ids.max() < len(names[f"{id_of}s.ends.item"]):
+            raise ValueError(f"the column {path} holds an id that is no {id_of}'s")
+    elif isinstance(kind, VecType):
+        _verify_ids(kind.item, state, f"{path}.item", names, kind.item_id_of)
+    elif isinstance(kind, StructType):
+        if what := indexed_by(kind):
+            rows = state[f"{path}.rows.length"].max(initial=0)
+            if rows > max(len(names[f"{what}s.ends.item"]), 1):
+                raise ValueError(f"the table {path} has more rows than there are {what}s")
+        for name, inner, inner_path in saved_fields(kind, path):
+            _verify_ids(inner, state, inner_path, names, kind.fields[name].id_of)
 
 
 def _described(model: object) -> Any:

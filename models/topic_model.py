@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tagstream.models.base import CompiledModel
-from tagstream.models.host import Host, address_of, unpack
-from tagstream.models.native import entry
+from tagstream.models.host import Host
+from tagstream.models.native import Texts, entry
 from tagstream.models.parts.gibbs import checked
 from tagstream.models.parts.gist import gist
 from tagstream.models.parts.kernel import Kernel
@@ -47,21 +44,17 @@ class TopicModel(CompiledModel):
         if its words and its resource are new. Just after, its own tags count too, and these are the
         topics that 3Layers remembers it by.
         """
-        _find(self.state, *self._pack(x))
-        found = self.state["kernel.found"]
-        return {self._name(key): weight for key, weight in found.tolist()}
-
-    def _name(self, key: int) -> str:
-        if key < self.topics:
-            return f"lda-{key}"
-        names, given = self.vocabulary.state, key - self.topics
-        ends = names["topics.ends"]
-        return str(names["topics.text"][ends[given - 1] if given else 0 : ends[given]], "utf-8")
+        with self.lock:
+            names = self._ask(_find, x)
+            found = zip(names, self.state["kernel.found"].tolist(), strict=True)
+        return {name or f"lda-{key}": weight for name, (key, weight) in found}
 
 
 @entry
-def _find(host: Host, fields: bytes, time: float, weights: NDArray[np.float64]) -> None:
-    query = host.open_query()
-    unpack(host, query, address_of(fields), time, weights, False)
+def _find(host: Host, fields: bytes, time: float, topics: int) -> Texts:
+    """The names of the topics found. The LDA's own have empty ones."""
     kernel: Any = host.kernel
-    kernel.of(query)
+    for topic in kernel.of(host.open_question(fields, time, topics)):
+        host.answer.append(host.names.topics.get(topic.key - kernel.topics.count))
+    host.close_question()
+    return host.answer

@@ -2,7 +2,10 @@
 
 import threading
 
+import numpy as np
+
 from tagstream.models.native import State
+from tagstream.models.native.state import Arrays
 from tagstream.models.parts.events import Lexicon
 
 
@@ -18,7 +21,31 @@ class Vocabulary(dict[int, str]):
         self.lock = threading.RLock()
 
     def __missing__(self, term: int) -> str:
-        ends = self.state["terms.ends"]
-        start = ends[term - 1] if term else 0
-        self[term] = text = str(self.state["terms.text"][start : ends[term]], "utf-8")
+        with self.lock:
+            ends = self.state["terms.ends"]
+            start = ends[term - 1] if term else 0
+            self[term] = text = str(
+                self.state["terms.text"][start : ends[term]], "utf-8", "replace"
+            )
         return text
+
+    def restore(self, arrays: Arrays) -> None:
+        """Take the names that `state.to_arrays` gave. Raises `ValueError` if they are unsound."""
+        self.state.verify(arrays)
+        for names in self.state.layout.fields:
+            columns = (arrays[f"{names}.{field}.item"] for field in ("text", "ends", "index"))
+            if not _are_sound(*columns):
+                raise ValueError(f"the names of {names} do not fit their index")
+        with self.lock:
+            self.clear()
+            self.state.restore(arrays)
+
+
+def _are_sound(text: np.ndarray, ends: np.ndarray, index: np.ndarray) -> bool:
+    """Whether these are the fields of a `Names` that can be searched safely."""
+    bounds, cells = np.append(0, ends), len(index)
+    ids = index[index != 0] & 0xFFFFFFFF
+    texts_fit = bounds[-1] == len(text) and (bounds[:-1] <= bounds[1:]).all()
+    ids_fit = np.array_equal(np.sort(ids), np.arange(1, len(ends) + 1))
+    size_fits = cells & (cells - 1) == 0 and 4 * len(ids) <= 3 * cells and not 0 < cells < 64
+    return bool(texts_fit and ids_fit and size_fits)

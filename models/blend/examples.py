@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tagstream.models.native import Byte, Int32, Struct, Vec, compiled, erase
-from tagstream.models.native.memory import move_bytes
+from tagstream.models.native import Byte, Int32, Struct, Vec, compiled, copy_bytes, erase, view
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.names import digest
 
@@ -29,7 +28,7 @@ class Example(Struct):
         self.tags.assign(other.tags, 0, len(other.tags))
         self.levels.clear()
         self.levels.pad(len(other.levels))
-        move_bytes(self.levels.address(0), other.levels.address(0), len(other.levels))
+        copy_bytes(self.levels, 0, view(other.levels, 0, len(other.levels)))
         self.given, self.weight = other.given, other.weight
 
     def reveal(self, post: TaggedPost) -> None:
@@ -71,4 +70,4 @@ class Tickets(Struct):
 
 @compiled
 def _stamp(query: Query) -> int:
-    return digest(query.link.address(0), len(query.link))
+    return digest(view(query.link, 0, len(query.link)))

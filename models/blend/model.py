@@ -104,19 +104,23 @@ class Blend(Recommender):
 
         The largest comes first. They add up to the tag's lead over one of which nothing is known.
         """
-        self.predict_one(x, top)
-        return self.latest_reasons(top, by)
+        with self.lock:
+            self.predict_one(x, top)
+            return self.latest_reasons(top, by)
 
     def latest_reasons(self, top: int = TOP, by: str = "group") -> dict[str, dict[str, float]]:
         """`explain` for the latest prediction, if nothing has been learned since."""
         choice("by", by, "group", "signal")
         reasons = {}
-        for tag in self.state["ranking.best"]["tag"].tolist()[:top]:
-            sums: dict[str, float] = {}
-            for signal, credit in credits_of(self.state, tag).items():
-                key = signal.partition(".")[0] if by == "group" else signal
-                sums[key] = sums.get(key, 0.0) + credit
-            reasons[self.vocabulary[tag]] = dict(sorted(sums.items(), key=lambda pair: -pair[1]))
+        with self.lock:
+            for tag in self.state["ranking.best"]["tag"].tolist()[:top]:
+                sums: dict[str, float] = {}
+                for signal, credit in credits_of(self.state, tag).items():
+                    key = signal.partition(".")[0] if by == "group" else signal
+                    sums[key] = sums.get(key, 0.0) + credit
+                reasons[self.vocabulary[tag]] = dict(
+                    sorted(sums.items(), key=lambda pair: -pair[1])
+                )
         return reasons
 
     def _in_place(self, values: Mapping[str, float]) -> Candidate:

@@ -6,8 +6,7 @@ import numpy as np
 
 from tagstream.models.blend.examples import LEVELS_PER_DOUBLING, Example
 from tagstream.models.blend.signals import PRIOR, WIDTH
-from tagstream.models.blend.vectors import LANES, combine
-from tagstream.models.native import Float32, Scratch, Struct, Vec, fastmath
+from tagstream.models.native import LANES, Float32, Scratch, Struct, Vec, combine, fastmath
 from tagstream.models.parts.chance import Chance
 
 UNITS = LANES  # unit 0 is not rectified, which makes it the linear term
@@ -69,8 +68,8 @@ class Network(Struct):
                 inputs[index] = np.float32(levels[index]) * step - centre[index]
             inputs[WIDTH] = 1
         for slot in range(count):
-            source = self.inputs.address(slot * INPUTS)
-            combine(self.units.address(slot * UNITS), source, 1, weights.address(0), INPUTS)
+            source = self.inputs.row(slot, INPUTS)
+            combine(self.units.row(slot, UNITS), source, 1, weights.array(0, OUTPUT), INPUTS)
         highest = -math.inf
         for slot in range(count):
             units, score = self.units.row(slot, UNITS), zero
@@ -129,8 +128,11 @@ class Network(Struct):
             to_output[0] += error * linear
             units[0] = error * output[0]
         for index in range(INPUTS):
-            target = self.gradient.address(index * UNITS)
-            combine(target, self.inputs.address(index), INPUTS, self.units.address(0), count)
+            target, column = (
+                self.gradient.row(index, UNITS),
+                self.inputs.array(index, len(self.inputs)),
+            )
+            combine(target, column, INPUTS, self.units.array(0, count * UNITS), count)
 
     @fastmath
     def _step(self) -> None:

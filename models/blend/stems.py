@@ -1,6 +1,6 @@
 """Text as hashes of crude stems, so that "compilers" and "compiling" are one cue."""
 
-from tagstream.models.native import Byte, Vec, compiled
+from tagstream.models.native import Byte, Vec, compiled, view
 from tagstream.models.parts.names import digest
 from tagstream.models.parts.unspaced import JOINT, PIECES_A_WORD
 from tagstream.models.parts.words import is_letter
@@ -29,7 +29,7 @@ def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers:
                 cut = end
         if count > 0 and (numbers or text[start] > _NINE):
             is_plural = cut == end and count > 3 and text[end - 1] == _S
-            stems.append(digest(text.address(start), cut - start - is_plural))
+            stems.append(digest(view(text, start, cut - is_plural)))
         if text.get(end) == JOINT and end < stop:
             most = PIECES_A_WORD * MOST_STEMS
         start = end + 1

@@ -15,11 +15,16 @@ from tagstream.models.native.compiler import compile_seconds, entry
 from tagstream.models.native.functions import compiled, fastmath
 from tagstream.models.native.indexing import floats
 from tagstream.models.native.layout import Byte, Float32, Int32, Ref, Scratch, Struct, UInt64
-from tagstream.models.native.memory import erase, nanoseconds
+from tagstream.models.native.memory import erase, is_checked, nanoseconds
+from tagstream.models.native.prefetch import prefetch, prefetch_blocks, prefetch_rows
 from tagstream.models.native.state import State
+from tagstream.models.native.texts import Texts
 from tagstream.models.native.vec import Vec
+from tagstream.models.native.vectors import LANES, combine
+from tagstream.models.native.views import View, copy_bytes, int64_at, view
 
 __all__ = [
+    "LANES",
     "Byte",
     "Float32",
     "Int32",
@@ -27,13 +32,23 @@ __all__ = [
     "Scratch",
     "State",
     "Struct",
+    "Texts",
     "UInt64",
     "Vec",
+    "View",
+    "combine",
     "compile_seconds",
     "compiled",
+    "copy_bytes",
     "entry",
     "erase",
     "fastmath",
     "floats",
+    "int64_at",
+    "is_checked",
     "nanoseconds",
+    "prefetch",
+    "prefetch_blocks",
+    "prefetch_rows",
+    "view",
 ]

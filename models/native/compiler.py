@@ -12,15 +12,26 @@ from typing import Any
 from numba import config, njit
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import NumbaError
 
-from tagstream.models.native.cache import CodeCache
+from tagstream.models.native.errors import compile_error, explaining
 from tagstream.models.native.fingerprint import fingerprint
-from tagstream.models.native.functions import options_of
+from tagstream.models.native.functions import checking, options_of
 from tagstream.models.native.layout import StructType
+from tagstream.posts.code_cache import CodeCache
 
 _GENERATORS = b"".join(
     resources.files("tagstream.models.native").joinpath(f"{module}.py").read_bytes()
-    for module in ("functions", "indexing", "layout", "lowering")
+    for module in (
+        "functions",
+        "indexing",
+        "layout",
+        "lines",
+        "lowering",
+        "memory",
+        "texts",
+        "views",
+    )
 )
 """The source that shapes all compiled code, though none of that code names it."""
 
@@ -49,30 +60,44 @@ def compiling() -> Iterator[None]:
 class entry:
     """A compiled function that Python calls, with `State`s, arrays, bytes and numbers.
 
-    It runs without the GIL, and is compiled and cached for each combination of struct types.
+    It runs without the GIL, and is compiled and cached for each combination of struct types. It
+    checks its indexes if one of its states asks for that.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._dispatchers: dict[tuple[StructType, ...], Any] = {}
+        self._dispatchers: dict[tuple[tuple[StructType, ...], bool], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         return self.specialized(*arguments)(*arguments)
 
     def specialized(self, *arguments: Any) -> Any:
         """The function for the states among `arguments`, for callers that cannot spare a µs."""
-        structs = tuple(a._numba_type_ for a in arguments if hasattr(a, "_numba_type_"))
-        if structs not in self._dispatchers:
+        dispatcher, is_checked = self._dispatcher_for(arguments)
+        return explaining(dispatcher) if is_checked else dispatcher
+
+    def exact(self, *arguments: Any) -> Any:
+        """Faster still: the machine code itself, which must be given arguments of these types."""
+        dispatcher, is_checked = self._dispatcher_for(arguments)
+        code = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        return explaining(code) if is_checked else code
+
+    def _dispatcher_for(self, arguments: tuple[Any, ...]) -> tuple[Any, bool]:
+        states = [argument for argument in arguments if hasattr(argument, "_numba_type_")]
+        is_checked = bool(config.BOUNDSCHECK) or any(state.is_checked for state in states)
+        key = tuple(state._numba_type_ for state in states), is_checked
+        if key not in self._dispatchers:
             with compiling():
-                self._dispatchers.setdefault(structs, _dispatcher(self._function, structs))
-        return self._dispatchers[structs]
+                self._dispatchers.setdefault(key, _dispatcher(self._function, *key))
+        return self._dispatchers[key], is_checked
 
 
-def _dispatcher(function: Callable[..., Any], structs: tuple[StructType, ...]) -> Any:
-    parts = (part for struct in structs for part in struct.parts())
+def _dispatcher(function: Any, structs: tuple[StructType, ...], is_checked: bool) -> Any:
+    parts = [part for struct in structs for part in struct.parts()]
     classes = dict.fromkeys(cls for part in parts for cls in part.cls.__mro__)
-    options = {"nogil": True, "no_cfunc_wrapper": True, **options_of(function)}
-    described = (function.__module__, fingerprint(function, classes), structs, config.BOUNDSCHECK)
+    options = {"nogil": True, "no_cfunc_wrapper": True, **options_of(function, is_checked)}
+    has_checks = is_checked and config.BOUNDSCHECK != 0  # Numba lets 0 forbid them everywhere
+    described = (function.__module__, fingerprint(function, classes), structs, has_checks)
     digest = hashlib.sha256(repr(described).encode() + _GENERATORS).hexdigest()
 
     # The name is that of the machine code too, which must differ from all other that is loaded.
@@ -80,8 +105,18 @@ def _dispatcher(function: Callable[..., Any], structs: tuple[StructType, ...]) -
     copy.__qualname__ = f"{function.__name__}_{digest[:16]}"
     copy.__dict__["is_entry"] = True
     dispatcher = njit(**options)(copy)
-    dispatcher._cache = CodeCache(digest, structs)
-    dispatcher.compile = compiling()(dispatcher.compile)
+    dispatcher._cache = CodeCache(digest, parts)
+    load_or_compile = dispatcher.compile
+
+    def compile_for(signature: tuple[Any, ...]) -> Any:
+        try:
+            with compiling(), checking(is_checked):
+                return load_or_compile(signature)
+        except NumbaError as error:
+            is_built_in = all(struct.is_built_in for struct in structs)
+            raise compile_error(error) from error if is_built_in else None
+
+    dispatcher.compile = compile_for
     return dispatcher
 
 

@@ -1,7 +1,9 @@
 """The functions and methods beneath an `entry`, which only compiled code calls."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,6 +11,13 @@ from numba import types
 from numba.core import codegen, compiler, imputils
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
+
+from tagstream.models.native.errors import place_of, refusal, shortened
+from tagstream.models.native.fingerprint import fingerprint, is_ours
+from tagstream.models.native.lines import CompilerWithLines
+from tagstream.models.native.references import check_references
+
+_checks = ContextVar("checks", default=False)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,8 +34,19 @@ def compiled(function: _Function) -> _Function:
     return function
 
 
-def options_of(function: Callable[..., Any]) -> dict[str, Any]:
-    return {"error_model": "numpy", "fastmath": vars(function).get("fastmath", False)}
+@contextmanager
+def checking(is_checked: bool) -> Iterator[None]:
+    """Say whether all that is compiled in this block checks its indexes."""
+    token = _checks.set(is_checked)
+    try:
+        yield
+    finally:
+        _checks.reset(token)
+
+
+def options_of(function: Callable[..., Any], is_checked: bool) -> dict[str, Any]:
+    fastmath = vars(function).get("fastmath", False)
+    return {"error_model": "numpy", "fastmath": fastmath, "boundscheck": is_checked}
 
 
 def template_of(function: Callable[..., Any], *bound: Any) -> type:
@@ -34,10 +54,11 @@ def template_of(function: Callable[..., Any], *bound: Any) -> type:
 
     class Template(AbstractTemplate):  # type: ignore[misc]
         key = _lowered(function)
+        compiled_function = function
 
         def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             if keywords:
-                raise TypeError(f"{function.__qualname__} takes positional arguments only")
+                raise refusal(f"{function.__qualname__} takes positional arguments only")
             signature = version_of(function, (*bound, *arguments)).signature
             signature = signature.replace(pysig=inspect.signature(function))
             return signature.as_method() if bound else signature
@@ -47,7 +68,8 @@ def template_of(function: Callable[..., Any], *bound: Any) -> type:
 
 def version_of(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """The function, compiled for these types."""
-    return _compile(function, tuple(map(types.unliteral, arguments)))
+    edition = None if is_ours(function) else fingerprint(function)  # a notebook's may have changed
+    return _version(function, tuple(map(types.unliteral, arguments)), _checks.get(), edition)
 
 
 def emit_call(context: Any, builder: Any, version: Any, values: Any) -> Any:
@@ -68,13 +90,26 @@ def _lowered(function: Callable[..., Any]) -> Any:
 
 
 @cache
-def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def _version(function: Any, arguments: tuple[Any, ...], is_checked: bool, _edition: object) -> Any:
+    name, expected = function.__qualname__, function.__code__.co_argcount
+    if len(arguments) != expected:
+        cause = f"{name}{inspect.signature(function)} is called with {len(arguments)} arguments"
+        raise refusal(cause, "" if is_ours(function) else place_of(function))
     flags = compiler.Flags()
-    cpu_target.options.parse_as_flags(flags, {"nopython": True, **options_of(function)})
+    cpu_target.options.parse_as_flags(flags, {"nopython": True, **options_of(function, is_checked)})
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _Linkable(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
+    library = _Linkable(target.codegen(), name)
+    pipeline = compiler.Compiler if is_ours(function) else CompilerWithLines
+    try:
+        version = compiler.compile_extra(
+            typing, target, function, arguments, None, flags, {}, library, pipeline
+        )
+    except Exception as error:
+        raise shortened(error, function) from error
+    if not is_ours(function):
+        check_references(function, version, version_of)
+    return version
 
 
 class _Linkable(codegen.JITCodeLibrary):  # type: ignore[misc]

@@ -8,12 +8,21 @@ from numba.core import cgutils, imputils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import models, register_model
 
-from tagstream.models.native.layout import StructType, VecIteratorType, VecType, dtype_of, widened
+from tagstream.models.native.errors import refusal
+from tagstream.models.native.layout import (
+    StructType,
+    VecIteratorType,
+    VecType,
+    dtype_of,
+    owns_memory,
+    widened,
+)
 from tagstream.models.native.lowering import INT64, load, store
 from tagstream.models.native.memory import (
     CAPACITY,
     LENGTH,
     block_of,
+    check_range,
     header,
     intrinsic,
     item_pointer,
@@ -34,8 +43,9 @@ def _operation(function: Any, arity: int, signature_for: Any) -> Any:
 
 def _checked_item(context: Any, builder: Any, kind: VecType, vec: Any, index: Any) -> Any:
     block = block_of(builder, vec)
-    if context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, index, header(builder, block, LENGTH))
+    check_range(
+        context, builder, index, builder.add(index, INT64(1)), header(builder, block, LENGTH)
+    )
     return item_pointer(builder, kind, block, index)
 
 
@@ -53,6 +63,8 @@ def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_operation(operator.setitem, 3, lambda vec: types.none(vec, types.int64, widened(vec.item)))  # type: ignore[untyped-decorator]
 def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind, _, given = signature.args
+    if owns_memory(given):
+        raise refusal(f"a {given} holds lists and cannot be copied; use `push` and fill the item")
     pointer = _checked_item(context, builder, kind, values[0], values[1])
     if isinstance(given, StructType):
         cgutils.raw_memmove(builder, pointer, values[2], INT64(given.dtype.itemsize), 1)
@@ -146,10 +158,7 @@ def array_view(_: Any, vec: Any, start: Any, stop: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         block = block_of(builder, values[0])
-        if context.enable_boundscheck:
-            limit = builder.add(header(builder, block, LENGTH), INT64(1))
-            for index in values[1:]:
-                cgutils.do_boundscheck(context, builder, index, limit)
+        check_range(context, builder, values[1], values[2], header(builder, block, LENGTH))
         first = item_pointer(builder, vec, block, values[1])
         return _array(context, builder, kind, first, builder.sub(values[2], values[1]))
 
@@ -159,6 +168,8 @@ def array_view(_: Any, vec: Any, start: Any, stop: Any) -> Any:
 @intrinsic
 def floats(_: Any, struct: Any) -> Any:
     """A struct that holds only 32-bit floats, as a NumPy array."""
+    if owns_memory(struct):
+        raise refusal(f"a {struct} holds lists, not only floats")
     kind = types.Array(types.float32, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

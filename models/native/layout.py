@@ -2,11 +2,15 @@
 
 import hashlib
 import inspect
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_args, get_origin
 
 import numpy as np
 from numba import from_dtype, types
+
+from tagstream.models.native.fingerprint import is_ours
+from tagstream.posts.errors import TagstreamError
 
 _T = TypeVar("_T")
 
@@ -21,6 +25,8 @@ Scratch = Annotated[_T, "scratch"]
 
 Ref = Annotated[_T, "ref"]
 """A reference to a struct that something else owns. It is not saved."""
+
+_FIELD_TYPES = "must be an int, a float, a bool, a Struct, or a Vec, Map or table of such"
 
 
 class Struct:
@@ -71,6 +77,11 @@ class StructType(types.Type):  # type: ignore[misc]
         """What tells types apart. A class that is defined again, as in a notebook, is another."""
         return self.name, self._identity
 
+    @cached_property
+    def is_built_in(self) -> bool:
+        """Whether no user's class has a part in it."""
+        return all(is_ours(part.cls) for part in self.parts())
+
     def parts(self) -> "list[StructType]":
         """This type and every other that code could reach through it."""
         inner = [self.item, *(field.type for field in self.fields.values())]
@@ -96,6 +107,13 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
     return kind.dtype if isinstance(kind, StructType) else np.dtype(kind.name)
 
 
+def owns_memory(kind: Any) -> bool:
+    if not isinstance(kind, StructType):
+        return False
+    owned = (field.type for field in kind.fields.values() if not field.is_ref)
+    return isinstance(kind, VecType) or any(map(owns_memory, owned))
+
+
 def widened(kind: Any) -> Any:
     """The type that a stored value has once it is read."""
     if isinstance(kind, types.Integer) and kind != types.uint64:
@@ -107,7 +125,12 @@ def type_of(description: Struct) -> StructType:
     """The type of a described struct."""
     given = {k: type_of(v) for k, v in vars(description).items() if isinstance(v, Struct)}
     cls: type = type(description)
-    return _struct_type(cls, (), tuple(given.items()))
+    if getattr(cls, "is_vec", False):
+        raise TagstreamError("a Vec always starts empty, and is not described")
+    kind = _struct_type(cls, (), tuple(given.items()))
+    for name in vars(description).keys() - kind.fields.keys():
+        raise TagstreamError(f"{cls.__name__} is given `{name}`, but declares no such field")
+    return kind
 
 
 @cache
@@ -131,7 +154,12 @@ def _fields(cls: type, arguments: tuple[Any, ...], given: dict[str, Any]) -> dic
         if getattr(annotation, "__origin__", None) is not ClassVar:
             marks = getattr(annotation, "__metadata__", ())
             is_ref = "ref" in marks
-            field = Field(given[name]) if name in given else _resolve(annotation, bound)
+            if name in vars(cls):
+                raise _bad_field(cls, name, "cannot have a default; give it a value in `describe`")
+            try:
+                field = Field(given[name]) if name in given else _resolve(annotation, bound)
+            except (TypeError, KeyError, RecursionError):
+                raise _bad_field(cls, name, _FIELD_TYPES) from None
             is_saved = not is_ref and "scratch" not in marks
             fields[name] = field._replace(is_ref=is_ref, is_saved=is_saved)
     return fields
@@ -149,4 +177,16 @@ def _resolve(annotation: Any, bound: dict[Any, Field]) -> Field:
     if annotation in (int, float, bool):
         return Field(from_dtype(np.dtype(annotation)))
     arguments = tuple(_resolve(argument, bound) for argument in get_args(annotation))
-    return Field(_struct_type(get_origin(annotation) or annotation, arguments))
+    cls = get_origin(annotation) or annotation
+    if not issubclass(cls, Struct) or len(arguments) < len(getattr(cls, "__parameters__", ())):
+        raise TypeError(annotation)
+    return Field(_struct_type(cls, arguments))
+
+
+def _bad_field(cls: type, name: str, cause: str) -> TagstreamError:
+    place = cls.__module__
+    with suppress(OSError, TypeError):  # there may be no source
+        lines, first = inspect.getsourcelines(cls)
+        below = next((n for n, line in enumerate(lines) if line.strip().startswith(f"{name}:")), 0)
+        place = f"{inspect.getfile(cls)}, line {first + below}"
+    return TagstreamError(f"{place}: the field {cls.__name__}.{name} {cause}")

@@ -9,6 +9,7 @@ from numba.core import cgutils, imputils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 
+from tagstream.models.native.errors import refusal
 from tagstream.models.native.functions import emit_call, template_of, version_of
 from tagstream.models.native.layout import StructType, VecType, widened
 
@@ -67,15 +68,20 @@ def _get(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -
         return emit_call(context, builder, getter, [struct])
     pointer = field_pointer(builder, kind, struct, name)
     if kind.fields[name].is_ref:
-        return builder.load(builder.bitcast(pointer, POINTER.as_pointer()))
+        other = builder.load(builder.bitcast(pointer, POINTER.as_pointer()))
+        if context.enable_boundscheck:
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, other)):
+                context.call_conv.return_user_exc(builder, IndexError, (f"`{name}` is not set",))
+        return other
     return load(context, builder, kind.fields[name].type, pointer)
 
 
 @imputils.lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     kind, given = signature.args
-    field = kind.fields[name]
+    if not (field := kind.fields.get(name)):
+        raise refusal(f"{kind.cls.__name__}.{name} is not a field")
     if isinstance(field.type, StructType) and not field.is_ref:
-        raise TypeError(f"{kind.cls.__name__}.{name} is a struct: set its fields instead")
+        raise refusal(f"{kind.cls.__name__}.{name} is a struct: set its fields instead")
     pointer = field_pointer(builder, kind, values[0], name)
     store(context, builder, field.type, pointer, values[1], given)

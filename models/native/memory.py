@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from tagstream.models.native.layout import StructType, VecType, dtype_of
+from tagstream.models.native.layout import StructType, VecType, dtype_of, owns_memory
 from tagstream.models.native.lowering import INT64, POINTER, field_pointer
 
 HEADER_BYTES = 8
@@ -46,16 +46,17 @@ def item_pointer(builder: Any, kind: VecType, block: Any, index: Any) -> Any:
     return builder.gep(block, [builder.add(offset, INT64(HEADER_BYTES))])
 
 
-def _call_c(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+def call_c(builder: Any, name: str, returns: Any, *values: Any) -> Any:
     shape = ir.FunctionType(returns, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
 
 
-def _owns_memory(kind: Any) -> bool:
-    if not isinstance(kind, StructType):
-        return False
-    owned = (field.type for field in kind.fields.values() if not field.is_ref)
-    return isinstance(kind, VecType) or any(map(_owns_memory, owned))
+def check_range(context: Any, builder: Any, start: Any, stop: Any, length: Any) -> None:
+    """Where indexes are checked, raise unless 0 ≤ start ≤ stop ≤ length."""
+    if context.enable_boundscheck:
+        past = (builder.icmp_unsigned(">", *pair) for pair in ((start, stop), (stop, length)))
+        with cgutils.if_unlikely(builder, builder.or_(*past)):
+            context.call_conv.return_user_exc(builder, IndexError, ("an index is out of range",))
 
 
 def _each_block(builder: Any, kind: Any, value: Any, visit: Callable[[Any, Any], None]) -> None:
@@ -63,7 +64,7 @@ def _each_block(builder: Any, kind: Any, value: Any, visit: Callable[[Any, Any],
     if isinstance(kind, VecType):
         block = block_of(builder, value)
         with builder.if_then(cgutils.is_not_null(builder, block)):
-            if _owns_memory(kind.item):
+            if owns_memory(kind.item):
                 with cgutils.for_range(builder, header(builder, block, LENGTH)) as loop:
                     item = item_pointer(builder, kind, block, loop.index)
                     _each_block(builder, kind.item, item, visit)
@@ -80,7 +81,7 @@ def erase(_: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def free(_: Any, block: Any) -> None:
-            _call_c(builder, "PyMem_RawFree", ir.VoidType(), block)
+            call_c(builder, "PyMem_RawFree", ir.VoidType(), block)
 
         if isinstance(value, StructType):
             _each_block(builder, value, values[0], free)
@@ -115,11 +116,18 @@ def reallocate(_: Any, address: Any, size: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         old = builder.inttoptr(values[0], POINTER)
-        return builder.ptrtoint(
-            _call_c(builder, "PyMem_RawRealloc", POINTER, old, values[1]), INT64
-        )
+        return builder.ptrtoint(call_c(builder, "PyMem_RawRealloc", POINTER, old, values[1]), INT64)
 
     return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def free_block(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        call_c(builder, "PyMem_RawFree", ir.VoidType(), builder.inttoptr(values[0], POINTER))
+        return context.get_dummy_value()
+
+    return types.none(types.int64), emit
 
 
 @intrinsic
@@ -164,12 +172,22 @@ def set_header(_: Any, block: Any, which: Any, number: Any) -> Any:
 
 
 @intrinsic
+def is_checked(_: Any) -> Any:
+    """Whether this code is compiled with checks. Without them, what it guards costs nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.boolean, bool(context.enable_boundscheck))
+
+    return types.boolean(), emit
+
+
+@intrinsic
 def nanoseconds(_: Any) -> Any:
     """The monotonic clock."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         now = cgutils.alloca_once(builder, INT64, size=2)
-        _call_c(builder, "clock_gettime", _INT32, _INT32(time.CLOCK_MONOTONIC), now)
+        call_c(builder, "clock_gettime", _INT32, _INT32(time.CLOCK_MONOTONIC), now)
         whole = builder.mul(builder.load(now), INT64(1_000_000_000))
         return builder.add(whole, builder.load(builder.gep(now, [INT64(1)])))
 

@@ -3,24 +3,19 @@
 import ctypes
 import weakref
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagstream.models.native.columns import items_of, set_items
 from tagstream.models.native.compiler import compiling, entry
 from tagstream.models.native.layout import Struct, StructType, VecType, dtype_of, type_of
-from tagstream.models.native.memory import (
-    HEADER_BYTES,
-    LENGTH,
-    bytes_held,
-    erase,
-    move_bytes,
-    peek,
-    set_header,
-)
-from tagstream.models.native.vec import grown
+from tagstream.models.native.memory import HEADER_BYTES, bytes_held, erase
+from tagstream.posts.errors import TagstreamError
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -28,21 +23,27 @@ Arrays = Mapping[str, NDArray[Any]]
 class State:
     """A struct with memory of its own, which an `entry` function takes as that struct.
 
-    A `Ref` field may be described with another `State`, which is then kept alive.
+    A `Ref` field may be described with another `State`, which is then kept alive. Code that is
+    given a state checks its indexes if `is_checked` says so, or if a user's class is part of it.
     """
 
-    def __init__(self, description: Struct) -> None:
+    def __init__(self, description: Struct, is_checked: bool = False) -> None:
         self._description = description
         with compiling():
             self._numba_type_ = type_of(description)
-        self._record = np.zeros(1, self._numba_type_.dtype)
-        self.address: int = self._record.ctypes.data
-        _initialize(self._record, description)
+        self.is_checked = is_checked or not self.layout.is_built_in
+        memory = np.zeros(1, self.layout.dtype)
+        self.record = memory.view()  # the struct, as an array of one
+        self.address: int = memory.ctypes.data
+        _initialize(self.record, self.layout, description)
         # Compiled now, because the garbage collector may run in the middle of another compilation.
-        self._sweep = _sweep.specialized(self)
-        self._sweep(self, False)
-        owner = _Remains(self._numba_type_, self._record)
-        weakref.finalize(self, self._sweep, owner, True).atexit = False
+        whole = Part(self.layout, self.address, memory)
+        self._sweep = _sweep.exact(whole, False)
+        # An array is in no cycle, so it goes only after each `__del__` that could use the state.
+        weakref.finalize(self.record, self._sweep, whole, True).atexit = False
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a State is not copied or pickled alone; copy the model that has it")
 
     @property
     def layout(self) -> StructType:
@@ -62,42 +63,64 @@ class State:
         block, dtype = value["block"].item(), dtype_of(kind.item)
         size = ctypes.c_uint32.from_address(block).value * dtype.itemsize if block else 0
         items = (ctypes.c_char * size).from_address(block + HEADER_BYTES)
+        items.owner = self.record  # type: ignore[attr-defined]
         return np.frombuffer(memoryview(items), dtype)
 
     def __setitem__(self, path: str, number: float) -> None:
         self._column(path)[0] = number
 
     def _column(self, path: str) -> NDArray[Any]:
-        return reduce(lambda column, name: column[name], path.split("."), self._record)
+        return reduce(lambda column, name: column[name], path.split("."), self.record)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """A copy as flat columns, named by the path to each field.
 
         A `Vec` has a column `path.length`, and its items follow one another under `path.item`.
         """
-        return dict(_flatten(self._numba_type_, self._record.copy(), ""))
+        return dict(_flatten(self._numba_type_, self.record.copy(), ""))
+
+    def verify(self, arrays: Arrays) -> None:
+        """Raise `ValueError` unless the arrays have the names, types and lengths of such a copy."""
+        _verify(self.layout, arrays, "", 1)
 
     def restore(self, arrays: Arrays) -> None:
         """Take the contents that `to_arrays` gave. Raises `ValueError` if they do not fit."""
-        _verify(self._numba_type_, arrays, "", 1)
+        self.verify(arrays)
         self._sweep(self, True)
-        _initialize(self._record, self._description)
-        _fill(self._numba_type_, self._record, arrays, "")
+        _initialize(self.record, self.layout, self._description)
+        _fill(self._numba_type_, self.record, arrays, "")
 
 
-class _Remains:
-    """What is left to free once a `State` is gone."""
+@dataclass(frozen=True)
+class Part:
+    """A struct within a `State`, which an `entry` function takes as it would the whole."""
 
-    def __init__(self, kind: StructType, record: NDArray[Any]) -> None:
-        self._numba_type_, self.record, self.address = kind, record, record.ctypes.data
+    layout: StructType
+    address: int
+    record: NDArray[Any]  # of the whole, to keep it alive
+    is_checked: bool = False
+
+    @property
+    def _numba_type_(self) -> StructType:
+        return self.layout
 
 
-def _initialize(record: NDArray[Any], description: Struct) -> None:
+def part_of(whole: State | Part, field: str) -> Part:
+    address = whole.address + whole.layout.offset(field)
+    return Part(whole.layout.fields[field].type, address, whole.record, whole.is_checked)
+
+
+def _initialize(record: NDArray[Any], kind: StructType, description: Struct) -> None:
     for name, value in vars(description).items():
-        if isinstance(value, Struct):
-            _initialize(record[name], value)
+        field = kind.fields[name]
+        if isinstance(value, Struct) and not field.is_ref:
+            _initialize(record[name], field.type, value)
+        elif isinstance(value, State) and field.is_ref and value.layout == field.type:
+            record[name] = value.address
+        elif isinstance(value, Real | np.bool_) and not isinstance(field.type, StructType):
+            record[name] = value
         else:
-            record[name] = value.address if isinstance(value, State) else value
+            raise TagstreamError(f"the field {kind.cls.__name__}.{name} cannot start as {value!r}")
 
 
 def saved_fields(kind: StructType, path: str) -> Iterator[tuple[str, Any, str]]:
@@ -109,10 +132,9 @@ def saved_fields(kind: StructType, path: str) -> Iterator[tuple[str, Any, str]]:
 
 def _flatten(kind: Any, values: NDArray[Any], path: str) -> Iterator[tuple[str, NDArray[Any]]]:
     if isinstance(kind, VecType):
-        dtype = dtype_of(kind.item)
-        lengths, items = _gather(values["block"].copy(), dtype.itemsize)
+        lengths, items = items_of(kind, values)
         yield f"{path}.length", lengths
-        yield from _flatten(kind.item, items.view(dtype), f"{path}.item")
+        yield from _flatten(kind.item, items, f"{path}.item")
     elif isinstance(kind, StructType):
         for name, inner, inner_path in saved_fields(kind, path):
             yield from _flatten(inner, values[name], inner_path)
@@ -127,7 +149,7 @@ def _verify(kind: Any, arrays: Arrays, path: str, count: int) -> None:
     elif isinstance(kind, StructType):
         for _, inner, inner_path in saved_fields(kind, path):
             _verify(inner, arrays, inner_path, count)
-    elif path not in arrays or arrays[path].shape != (count,):
+    elif not isinstance(arrays.get(path), np.ndarray) or arrays[path].shape != (count,):
         raise ValueError(f"the column {path} is missing or has the wrong length")
     elif arrays[path].dtype != dtype_of(kind):
         raise ValueError(f"the column {path} is {arrays[path].dtype}, not {dtype_of(kind)}")
@@ -135,10 +157,10 @@ def _verify(kind: Any, arrays: Arrays, path: str, count: int) -> None:
 
 def _fill(kind: Any, values: NDArray[Any], arrays: Arrays, path: str) -> None:
     if isinstance(kind, VecType):
-        lengths = np.array(arrays[f"{path}.length"])
+        lengths = arrays[f"{path}.length"]
         items = np.zeros(int(lengths.sum()), dtype_of(kind.item))
         _fill(kind.item, items, arrays, f"{path}.item")
-        values["block"] = _scatter(lengths, items.ctypes.data, items.itemsize)
+        set_items(values, lengths, items)
     elif isinstance(kind, StructType):
         for name, inner, inner_path in saved_fields(kind, path):
             _fill(inner, values[name], arrays, inner_path)
@@ -151,31 +173,3 @@ def _sweep(struct: Struct, free: bool) -> int:
     if free:
         erase(struct)
     return bytes_held(struct)  # type: ignore[no-any-return]
-
-
-@entry
-def _gather(blocks: NDArray[np.int64], size: int) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
-    lengths, total = np.empty(len(blocks), np.uint32), 0
-    for index in range(len(blocks)):
-        lengths[index] = peek(blocks[index], np.uint32) if blocks[index] else 0
-        total += lengths[index] * size
-    items = np.empty(total, np.uint8)
-    target = np.int64(items.ctypes.data)
-    for index in range(len(blocks)):
-        move_bytes(target, blocks[index] + HEADER_BYTES, lengths[index] * size)
-        target += lengths[index] * size
-    return lengths, items
-
-
-@entry
-def _scatter(lengths: NDArray[np.uint32], source: int, size: int) -> NDArray[np.int64]:
-    blocks = np.empty(len(lengths), np.int64)
-    for index in range(len(lengths)):
-        length, block = int(lengths[index]), 0
-        if length:
-            block = grown(0, length, size)
-            set_header(block, LENGTH, length)
-            move_bytes(block + HEADER_BYTES, source, length * size)
-            source += length * size
-        blocks[index] = block
-    return blocks

@@ -36,7 +36,7 @@ MAX_LENGTH = 2**32 - 1
 class Vec(Struct, Generic[Item]):
     """A list of numbers or structs, stored side by side. There are no negative indexes.
 
-    `vec[i] = struct` copies bytes, so it is only for structs that hold no `Vec` themselves.
+    `vec[i] = struct` copies bytes, so it is refused for structs that hold a `Vec` themselves.
     """
 
     is_vec: ClassVar[bool] = True
@@ -91,6 +91,8 @@ class Vec(Struct, Generic[Item]):
     def truncate(self, length: int) -> None:
         """Drop the items from `length` on. The room stays; `erase(vec)` gives it back."""
         if length < len(self):
+            if length < 0:
+                raise IndexError("an index is out of range")
             for index in range(length, len(self)):
                 erase(self[index])
             set_header(self.block, LENGTH, length)
@@ -100,6 +102,8 @@ class Vec(Struct, Generic[Item]):
 
     def insert(self, index: int) -> Item:
         """Put an empty item at `index` and return it."""
+        if not 0 <= index <= len(self):
+            raise IndexError("an index is out of range")
         following = len(self) - index
         self.push()
         size = item_size(self)
@@ -109,10 +113,13 @@ class Vec(Struct, Generic[Item]):
 
     def drop_first(self, count: int) -> None:
         if count > 0:
+            if count > len(self):
+                raise IndexError("an index is out of range")
             for index in range(count):
                 erase(self[index])
             kept = len(self) - count
             move_bytes(item_address(self, 0), item_address(self, count), kept * item_size(self))
+            zero_bytes(item_address(self, kept), count * item_size(self))
             set_header(self.block, LENGTH, kept)
 
     def assign(self, other: "Vec[Item]", start: int, stop: int) -> None:
@@ -123,9 +130,6 @@ class Vec(Struct, Generic[Item]):
 
     def swap(self, first: int, second: int) -> None:
         swap_items(self, first, second)
-
-    def address(self, index: int) -> int:
-        return item_address(self, index)  # type: ignore[no-any-return]
 
     def array(self, start: int, stop: int) -> NDArray[Any]:
         """A NumPy view of some numbers, at their stored width, for loops that should vectorise."""

@@ -39,3 +39,4 @@ class TaggedPost(Query):
     """A post as it is learned. Times never go back, and `tags` is distinct and sorted by text."""
 
     tags: Vec[Int32]
+    waited: int  # how many posts were prepared after this one; always 0 in `learn_one`

@@ -9,10 +9,9 @@ the first by text is in the tree. None of this is saved: the first search builds
 import math
 from typing import Any, TypeVar
 
-from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled
+from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled, prefetch_blocks
 from tagstream.models.parts.events import Query
 from tagstream.models.parts.kernel import Signal
-from tagstream.models.parts.prefetch import prefetch_blocks
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import Keyed, Map
 from tagstream.models.parts.ties import Ties

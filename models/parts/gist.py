@@ -1,6 +1,6 @@
 """A post's topics: those that it came with, or else an LDA's reading of its title and resource."""
 
-from tagstream.models.native import Int32, Scratch, Struct, Vec, compiled
+from tagstream.models.native import Int32, Scratch, Struct, Vec, compiled, view
 from tagstream.models.parts.counts import ResourceTags
 from tagstream.models.parts.events import Query, TaggedPost, Weighted
 from tagstream.models.parts.gibbs import ResourceDocuments, Topics, topics_for
@@ -40,7 +40,7 @@ class Gist(Kernel):
         if len(post.topics):
             return
         self.passage.assign(post.tags, 0, len(post.tags))
-        title, text = self.titles.at(post.resource), digest(post.text.address(0), len(post.text))
+        title, text = self.titles.at(post.resource), digest(view(post.text, 0, len(post.text)))
         if len(post.words) and title.digest != text:
             title.digest = text
             for word in post.words:

@@ -10,8 +10,9 @@ from tagstream.models.parts.ranking import Ranking
 class Kernel(Struct):
     """A model's state, and how it answers and learns.
 
-    Every post that will be learned is first `prepare`d, in the same order. If it is scored too,
-    `predict` comes just before. Other posts may be learned between its `prepare` and its `learn`.
+    Every post that will be learned is first `prepare`d, and if it is scored too, `predict` comes
+    just before. Other posts may be prepared and learned between its `prepare` and its `learn`, and
+    may overtake it: `post.waited` says how many were prepared since.
     """
 
     def predict(self, query: Query, ranking: Ranking) -> None:

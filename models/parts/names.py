@@ -1,77 +1,82 @@
 """Small numbers for texts."""
 
-import numpy as np
-
-from tagstream.models.native import Byte, Struct, Vec, compiled
-from tagstream.models.native.memory import move_bytes, peek
-from tagstream.models.parts.prefetch import prefetch
+from tagstream.models.native import Texts, Vec, View, compiled, int64_at, prefetch
 
 UNKNOWN = -1
 _LOW = 0xFFFFFFFF
 
 
-class Names(Struct):
-    """Gives each distinct text the next id. A text is the address and length of its UTF-8.
+class Names(Texts):
+    """Gives each distinct text the next id.
 
     Ids are handed out before their posts are predicted, so the number of names and the order of
     ids tell of the future. A model may use an id only as a key.
     """
 
-    text: Vec[Byte]
-    ends: Vec[int]
     index: Vec[int]  # open addressing; a cell holds 32 bits of hash and id + 1, or 0 if it is free
 
-    def find(self, address: int, length: int) -> int:
+    def find(self, text: View) -> int:
         """The id of a text, or `UNKNOWN`."""
         if len(self.index) == 0:
             return UNKNOWN
-        return (self.index[self._cell(address, length, digest(address, length))] & _LOW) - 1
+        return (self.index[self._cell(text, digest(text))] & _LOW) - 1
 
-    def intern(self, address: int, length: int) -> int:
+    def intern(self, text: View) -> int:
         if 4 * len(self.ends) >= 3 * len(self.index):
             self._double_index()
-        hashed = digest(address, length)
-        cell = self._cell(address, length, hashed)
+        hashed = digest(text)
+        cell = self._cell(text, hashed)
         if self.index[cell] == 0:
-            start = len(self.text)
-            self.text.pad(start + length)
-            move_bytes(self.text.address(start), address, length)
-            self.ends.append(start + length)
+            self.append(text)
             self.index[cell] = hashed & ~_LOW | len(self.ends)
         return (self.index[cell] & _LOW) - 1
 
-    def expect(self, address: int, length: int) -> None:
-        """Say that a text will soon be looked for."""
-        prefetch(self.index.address(digest(address, length) >> 32 & len(self.index) - 1))
+    def forget_from(self, first: int) -> None:
+        """Take back the ids from `first` on."""
+        for name in range(first, len(self.ends)):
+            self._vacate(self._cell(self.get(name), self.fingerprint(name)))
+        self.truncate(first)
 
-    def start(self, name: int) -> int:
-        return self.ends.get(name - 1)
+    def expect(self, text: View) -> None:
+        """Say that a text will soon be looked for."""
+        prefetch(self.index, digest(text) >> 32 & len(self.index) - 1)
+
+    def require(self, name: int) -> None:
+        if not 0 <= name < len(self.ends):
+            raise IndexError("this number is not the id of a tag")
 
     def fingerprint(self, name: int) -> int:
         """A hash of the text alone. Seed with this, never with an id."""
-        return digest(self.text.address(self.start(name)), self.ends[name] - self.start(name))
+        return digest(self.get(name))
 
     def precedes(self, first: int, second: int) -> bool:
         """Whether one text sorts before another by code point, which UTF-8 preserves."""
-        a, b = self.start(first), self.start(second)
-        while a < self.ends[first] and b < self.ends[second]:
-            if self.text[a] != self.text[b]:
-                return self.text[a] < self.text[b]
-            a, b = a + 1, b + 1
-        return b < self.ends[second]
+        a, b = self.get(first), self.get(second)
+        for offset in range(min(len(a), len(b))):
+            if a[offset] != b[offset]:
+                return a[offset] < b[offset]
+        return len(a) < len(b)
 
-    def _cell(self, address: int, length: int, hashed: int) -> int:
+    def _cell(self, text: View, hashed: int) -> int:
         mask = len(self.index) - 1
         cell = hashed >> 32 & mask
         while self.index[cell]:
-            if self.index[cell] >> 32 == hashed >> 32:
-                name = (self.index[cell] & _LOW) - 1
-                start = self.start(name)
-                stored = self.text.address(start)
-                if self.ends[name] - start == length and _equal(stored, address, length):
-                    break
+            held = self.index[cell]
+            if held >> 32 == hashed >> 32 and _equal(self.get((held & _LOW) - 1), text):
+                break
             cell = (cell + 1) & mask
         return cell
+
+    def _vacate(self, free: int) -> None:
+        """Empty a cell, and move up those after it that a search would no longer reach."""
+        mask = len(self.index) - 1
+        cell = (free + 1) & mask
+        while self.index[cell]:
+            held = self.index[cell]
+            if (cell - (held >> 32)) & mask >= (cell - free) & mask:
+                self.index[free], free = held, cell
+            cell = (cell + 1) & mask
+        self.index[free] = 0
 
     def _double_index(self) -> None:
         # The old cells wait past the end of the new table while they are put back.
@@ -98,20 +103,22 @@ def scramble(value: int) -> int:
 
 
 @compiled
-def digest(address: int, length: int) -> int:
+def digest(text: View) -> int:
     """A hash of some bytes. Saved state holds these hashes, so it must never change."""
-    hashed, tail = length, 0
-    whole = length & ~7
+    hashed, tail = len(text), 0
+    whole = len(text) & ~7
     for offset in range(0, whole, 8):
-        hashed = scramble(hashed ^ peek(address + offset, np.int64))
-    for offset in range(whole, length):
-        tail = tail << 8 | peek(address + offset, np.uint8)
+        hashed = scramble(hashed ^ int64_at(text, offset))
+    for offset in range(whole, len(text)):
+        tail = tail << 8 | text[offset]
     return scramble(scramble(hashed) ^ tail)
 
 
 @compiled
-def _equal(first: int, second: int, length: int) -> bool:
+def _equal(first: View, second: View) -> bool:
+    if len(first) != len(second):
+        return False
     difference = 0
-    for offset in range(length):
-        difference |= peek(first + offset, np.uint8) ^ peek(second + offset, np.uint8)
+    for offset in range(len(first)):
+        difference |= first[offset] ^ second[offset]
     return difference == 0

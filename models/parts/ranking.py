@@ -2,7 +2,7 @@
 
 import math
 
-from tagstream.models.native import Int32, Ref, Struct, Vec, compiled
+from tagstream.models.native import Int32, Ref, Struct, Vec, compiled, is_checked
 from tagstream.models.parts.events import Lexicon, Query
 from tagstream.models.parts.tables import Map
 from tagstream.models.parts.ties import TieHead
@@ -72,6 +72,10 @@ class Ranking(Struct):
 
     def insert(self, tag: int, score: float, slot: int) -> None:
         """Like `offer` for a score that reaches the floor, and remember the tag's `slot`."""
+        if is_checked():
+            self.names.terms.require(tag)
+            if self.has(tag):
+                raise IndexError("a tag is offered twice")
         score, best = rounded(score), self.best
         place = len(best)
         if place < self.limit:

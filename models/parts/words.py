@@ -3,10 +3,7 @@
 import re
 import unicodedata
 
-import numpy as np
-
-from tagstream.models.native import Byte, Int32, Vec, compiled
-from tagstream.models.native.memory import peek
+from tagstream.models.native import Byte, Int32, Vec, View, compiled, view
 from tagstream.models.parts.names import Names
 from tagstream.models.parts.unspaced import segment
 
@@ -29,10 +26,10 @@ def _keep_marks(match: re.Match[str]) -> str:
 
 
 @compiled
-def append_lowered(text: Vec[Byte], address: int, length: int) -> None:
-    for offset in range(min(length, MAX_TEXT_BYTES)):
-        byte = peek(address + offset, np.uint8)
-        text.append(byte + 32 if 65 <= byte <= 90 else byte + 0)
+def append_lowered(text: Vec[Byte], source: View) -> None:
+    for offset in range(min(len(source), MAX_TEXT_BYTES)):
+        byte = source[offset]
+        text.append(byte + 32 if 65 <= byte <= 90 else byte)
 
 
 @compiled
@@ -53,5 +50,5 @@ def append_words(words: Vec[Int32], text: Vec[Byte], start: int, terms: Names) -
             continue
         while stop < len(text) and (text[stop] == 43 or text[stop] == 35):
             stop += 1
-        words.append(terms.intern(text.address(start), stop - start))
+        words.append(terms.intern(view(text, start, stop)))
         start = stop

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tagstream.models.native import State, compiled, entry
+from tagstream.models.native import State, View, compiled, entry, view
 from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.names import Names
 from tagstream.models.parts.words import append_lowered, append_words, fold
@@ -17,7 +17,7 @@ from tagstream.stream.engine.queue import Queue
 
 Ids = NDArray[np.int64]
 Offsets = NDArray[np.int32]
-Texts = tuple[Offsets, int]  # where each text starts, and the address that this counts from
+Column = tuple[Offsets, NDArray[np.uint8]]  # where each text starts, and all their bytes
 
 
 def admit(queue: State, names: State, batch: Batch, helper: Executor | None) -> None:
@@ -43,9 +43,10 @@ def _ends(column: Any) -> Offsets:
     return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset).copy()
 
 
-def _texts(column: Any) -> Texts:
-    data = column.buffers()[2]
-    return _ends(column), 0 if data is None else data.address
+def _texts(column: Any) -> Column:
+    data = np.frombuffer(column.buffers()[2] or b"", np.uint8)
+    data.flags.writeable = False  # one type of array, so one compilation
+    return _ends(column), data
 
 
 def _folded(column: Any) -> Any:
@@ -53,12 +54,12 @@ def _folded(column: Any) -> Any:
 
 
 @entry
-def _resource_ids(names: Lexicon, resources: Texts) -> Ids:
+def _resource_ids(names: Lexicon, resources: Column) -> Ids:
     return _ids(names.resources, resources, 0, len(resources[0]) - 1)
 
 
 @entry
-def _other_ids(names: Lexicon, users: Texts, tags: Texts, tag_ends: Offsets) -> tuple[Ids, Ids]:
+def _other_ids(names: Lexicon, users: Column, tags: Column, tag_ends: Offsets) -> tuple[Ids, Ids]:
     terms = _ids(names.terms, tags, tag_ends[0], tag_ends[-1])
     return _ids(names.users, users, 0, len(users[0]) - 1), terms
 
@@ -86,20 +87,20 @@ def _admit(
 @entry
 def _admit_text(
     queue: Queue,
-    texts: Texts,
-    links: Texts,
+    texts: Column,
+    links: Column,
     topic_ends: Offsets,
-    topics: Texts,
+    topics: Column,
     weights: NDArray[np.float64],
 ) -> None:
     for row in range(len(topic_ends) - 1):
         start = len(queue.texts.items)
-        append_lowered(queue.texts.items, *_span(texts, row))
+        append_lowered(queue.texts.items, _text(texts, row))
         append_words(queue.words.items, queue.texts.items, start, queue.names.terms)
-        append_lowered(queue.links.items, *_span(links, row))
+        append_lowered(queue.links.items, _text(links, row))
         for position in range(topic_ends[row], topic_ends[row + 1]):
             topic = queue.topics.items.push()
-            topic.key = _intern(queue.names.topics, topics, np.int64(position))
+            topic.key = queue.names.topics.intern(_text(topics, np.int64(position)))
             topic.weight = weights[position]
         queue.texts.close()
         queue.words.close()
@@ -122,21 +123,15 @@ def tidy(queue: Queue) -> None:
 
 
 @compiled
-def _span(texts: Texts, row: Any) -> tuple[int, int]:
-    starts, address = texts
-    return address + starts[row], starts[row + 1] - starts[row]
+def _text(column: Column, row: Any) -> View:
+    return view(column[1], column[0][row], column[0][row + 1])  # type: ignore[no-any-return]
 
 
 @compiled
-def _ids(names: Names, texts: Texts, start: Any, stop: Any) -> Ids:
-    ids = np.empty(stop - start, np.int64)
+def _ids(names: Names, column: Column, start: Any, stop: Any) -> Ids:
+    ids, (starts, data) = np.empty(stop - start, np.int64), column
     for row in range(start, stop):
-        names.expect(*_span(texts, min(row + 8, stop - 1)))
-        ids[row - start] = _intern(names, texts, row)
+        ahead = min(row + 8, stop - 1)
+        names.expect(view(data, starts[ahead], starts[ahead + 1]))
+        ids[row - start] = names.intern(view(data, starts[row], starts[row + 1]))
     return ids
-
-
-@compiled
-def _intern(names: Names, texts: Texts, row: Any) -> int:
-    address, length = _span(texts, row)
-    return names.intern(address, length)

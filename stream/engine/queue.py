@@ -6,9 +6,8 @@
 import math
 from typing import Generic, TypeVar
 
-from tagstream.models.native import Byte, Int32, Ref, Scratch, Struct, Vec
+from tagstream.models.native import Byte, Int32, Ref, Scratch, Struct, Vec, prefetch_rows
 from tagstream.models.parts.events import Lexicon, Query, TaggedPost, Weighted
-from tagstream.models.parts.prefetch import prefetch_rows
 from tagstream.posts.role import FOREIGN, LATE, LEARN, UNCONFIRMED
 
 Item = TypeVar("Item")
@@ -186,4 +185,5 @@ class Queue(Struct):
         """`prepared` is how many posts that are to be learned have had their turn so far."""
         self.read_query(index, post, with_text)
         post.time = self.entries[index].learn_time
+        post.waited = prepared - 1 - self.entries[index].serial
         self.tags.copy(index, post.tags)

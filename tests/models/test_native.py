@@ -14,6 +14,7 @@ from tagstream import models
 from tagstream.models.checks import sample_posts
 from tagstream.models.native import Int32, Scratch, State, Struct, Vec, entry
 from tagstream.models.parts.counts import Counts
+from tagstream.posts.errors import TagstreamError
 
 
 class Shelf(Struct):
@@ -70,8 +71,8 @@ def test_columns_that_do_not_fit_are_refused():
     np.testing.assert_equal(shelf.to_arrays(), arrays)
 
 
-def test_tests_run_with_bounds_checks():
-    with pytest.raises(IndexError):
+def test_index_past_the_end_is_an_error():
+    with pytest.raises(TagstreamError, match="out of range"):
         shelve(State(Shelf()), KEYS[:9], 0)
 
 

@@ -5,7 +5,7 @@ from tagstream.models.blend.sheet import Sheet
 from tagstream.models.blend.signals import Candidate
 from tagstream.models.blend.sources.measures import Offers
 from tagstream.models.blend.stems import find_host, read_stems
-from tagstream.models.native import Byte, Int32, Scratch, Struct, Vec
+from tagstream.models.native import Byte, Int32, Scratch, Struct, Vec, view
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.names import digest, scramble
 from tagstream.models.parts.tables import Map
@@ -63,7 +63,7 @@ class TextSource(Struct):
 
         start, end = find_host(link)
         if end:
-            words.cue(digest(link.address(start), end - start), self.host_weight)
+            words.cue(digest(view(link, start, end)), self.host_weight)
             read_stems(stems, link, start, len(link), False)
             for stem in stems:
                 words.cue(stem, self.link_weight)

@@ -23,8 +23,6 @@ import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
-from tagstream.models.native.layout import StructType
-
 MAX_BYTES = 512 * 2**20
 """Past this size, the files that were used longest ago are deleted."""
 
@@ -85,24 +83,27 @@ def _trim() -> None:
 
 
 class CodeCache(caching.NullCache):  # type: ignore[misc]
-    """Where a Numba dispatcher looks for the code with this digest, which takes these structs."""
+    """Where a Numba dispatcher looks for the code with this digest. Set it as its `_cache`.
 
-    def __init__(self, digest: str, structs: Iterable[StructType]) -> None:
+    `own_types` are stored by name alone, as they may refer to classes that cannot be imported.
+    """
+
+    def __init__(self, digest: str, own_types: Iterable[Any] = ()) -> None:
         self._digest = digest
-        self._structs = {part.name: part for struct in structs for part in struct.parts()}
+        self._types = {kind.name: kind for kind in own_types}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's own cache would import the whole compiler first: a third of a run's start-up.
         rtsys.initialize(context)
         if contents := read(self._key(signature, context.codegen())):
-            stored = _Unpickler(contents, self._structs).load()
+            stored = _Unpickler(contents, self._types).load()
             return compiler.CompileResult._rebuild(context, *stored)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # which are addresses in this process
             contents = io.BytesIO()
-            _Pickler(contents).dump(result._reduce())
+            _Pickler(contents, self._types).dump(result._reduce())
             write(self._key(signature, result.codegen), contents.getvalue())
 
     def _key(self, signature: Any, codegen: Any) -> str:
@@ -112,16 +113,19 @@ class CodeCache(caching.NullCache):  # type: ignore[misc]
 
 
 class _Pickler(serialize.NumbaPickler):  # type: ignore[misc]
-    """Stores a struct's type by name, since its class may be one that cannot be imported."""
+    def __init__(self, file: io.BytesIO, own_types: dict[str, Any]) -> None:
+        super().__init__(file)
+        self._types = own_types
 
     def persistent_id(self, value: Any) -> str | None:
-        return value.name if isinstance(value, StructType) else None
+        is_own = isinstance(value, numba.types.Type) and value.name in self._types
+        return value.name if is_own else None
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, contents: bytes, structs: dict[str, StructType]) -> None:
+    def __init__(self, contents: bytes, own_types: dict[str, Any]) -> None:
         super().__init__(io.BytesIO(contents))
-        self._structs = structs
+        self._types = own_types
 
-    def persistent_load(self, name: str) -> StructType:
-        return self._structs[name]
+    def persistent_load(self, name: str) -> Any:
+        return self._types[name]

@@ -14,21 +14,20 @@ from numba.core import cgutils
 from tagstream.models.native.layout import StructType, VecType
 from tagstream.models.native.lowering import INT64, POINTER, field_pointer
 from tagstream.models.native.memory import LENGTH, block_of, header, intrinsic, item_pointer
-from tagstream.models.parts.tables import indexed_by
 
 _LINE = 64
 _INT32 = ir.IntType(32)
 
 
 @intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Ask for the memory at an address, which need not be valid."""
+def prefetch(_: Any, vec: Any, index: Any) -> Any:
+    """Ask for an item of a `Vec`, which need not exist."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _request(builder, builder.inttoptr(values[0], POINTER))
+        _request(builder, item_pointer(builder, vec, block_of(builder, values[0]), values[1]))
         return context.get_dummy_value()
 
-    return types.none(types.int64), emit
+    return types.none(vec, types.int64), emit
 
 
 @intrinsic
@@ -48,7 +47,7 @@ def prefetch_rows(_: Any, struct: Any, ids_of: Any, near: Any, far: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         for kind, pointer in _parts(builder, struct, values[0]):
-            if indexed_by(kind) == ids_of.literal_value:
+            if getattr(kind.cls, "ids_of", None) == ids_of.literal_value:
                 vec = kind.fields["rows"].type
                 block = block_of(builder, field_pointer(builder, kind, pointer, "rows"))
                 _request(builder, item_pointer(builder, vec, block, values[3]))
