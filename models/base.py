@@ -49,12 +49,11 @@ class CompiledModel(base.Estimator):
 
         A post that is older than one already learned is learned at that one's time.
         """
-        tags = pack_tags(y)
-        fields, time, topics = pack(x, self.reads_text)
+        live, tags = self._live, pack_tags(y)
+        user, resource, time, content = pack(x, live.reads_text)
         if tags:
-            with self._live.lock:
-                live = self._live
-                live.learn(live.state, fields + tags, time, topics)
+            with live.lock:
+                (live.learn or live.bind_learn())(user, resource, time, content, tags)
 
     @property
     def state(self) -> State:
@@ -72,9 +71,11 @@ class CompiledModel(base.Estimator):
     @property
     def vocabulary(self) -> Vocabulary:
         """The ids in use. Models can share one, if it is set before they have any state."""
-        if "_vocabulary" not in vars(self):
-            vars(self).setdefault("_vocabulary", Vocabulary())  # another thread's may come first
-        return vars(self)["_vocabulary"]  # type: ignore[no-any-return]
+        if not self.has_state:
+            with compiling():
+                if not self.has_state:
+                    return vars(self).setdefault("_vocabulary", Vocabulary())  # type: ignore[no-any-return]
+        return self._live.vocabulary
 
     @vocabulary.setter
     def vocabulary(self, shared: Vocabulary) -> None:
@@ -89,21 +90,14 @@ class CompiledModel(base.Estimator):
         with self.lock:
             return self.vocabulary.state.to_arrays(), self.state.to_arrays()
 
-    def restore(self, names: Arrays, state: Arrays, is_checked: bool) -> None:
+    def restore(self, names: Arrays, state: Arrays, is_checked: bool = False) -> None:
         """Take what `to_arrays` gave. Arrays from outside need code that `is_checked`."""
-        vocabulary = Vocabulary()
-        vocabulary.restore(names)
-        if self.has_state:
-            vocabulary.lock = self._live.lock  # for which other threads may be waiting
-        live = LiveKernel(self, vocabulary, is_checked)
-        live.state.restore(state)
-        with live.lock:
-            self._start(live)
+        self._live.restore(names, state, is_checked)
 
     def detach(self) -> None:
         """Go on with ids that no other model shares, so that changing them harms none."""
         with self.lock:
-            self.restore(*self.to_arrays(), self.state.is_checked)
+            self.restore(*self.to_arrays())
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
         """River's `clone`. With `include_attributes`, an independent copy of what was learned."""
@@ -121,12 +115,10 @@ class CompiledModel(base.Estimator):
     def _live(self) -> LiveKernel:
         with compiling():  # which one thread does at a time
             if not self.has_state:
-                self._start(LiveKernel(self, self.vocabulary))
+                vars(self)["_live"] = LiveKernel(self, self.vocabulary)
+                vars(self).pop("_vocabulary")
+                self._fix_parameters()
         return vars(self)["_live"]  # type: ignore[no-any-return]
-
-    def _start(self, live: LiveKernel) -> None:
-        self._fix_parameters()
-        vars(self).update(_live=live, _vocabulary=live.vocabulary)
 
     def _fix_parameters(self) -> None:
         vars(self)["_is_fixed"] = True
@@ -137,7 +129,7 @@ class CompiledModel(base.Estimator):
 
     def _ask(self, question: entry, x: Mapping[str, Any]) -> Any:
         with self.lock:
-            return question(self.state, *pack(x, self.reads_text))
+            return self._live.ask(question, *pack(x, self.reads_text))
 
     @property
     def _raw_memory_usage(self) -> int:
@@ -184,10 +176,10 @@ class Recommender(CompiledModel):
         """Up to `top` tags for the post `x`, best first. Asking changes no later answer."""
         if type(top) is not int or not 1 <= top <= _MAX_TOP:
             top = int(whole("top", top, 1, _MAX_TOP))
-        fields, time, topics = pack(x, self.reads_text)
-        with self._live.lock:
-            live = self._live
-            return live.predict(live.state, fields, time, topics, top)  # type: ignore[no-any-return]
+        live = self._live
+        user, resource, time, content = pack(x, live.reads_text)
+        with live.lock:
+            return (live.predict or live.bind_predict())(user, resource, time, content, top)
 
     def score_one(self, x: Mapping[str, Any], top: int = TOP) -> dict[str, float]:
         """The tags of `predict_one`, in order, with their scores."""

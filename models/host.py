@@ -58,15 +58,14 @@ class Host(Struct):
         self.post.names = self.names
         self.kernel.learn(self.post)
 
-    def open_question(self, fields: bytes, time: float, topics: int) -> Query:
-        """The query for a post that `pack` gave. Its new words and topics are lent ids."""
-        self.known_terms, self.known_topics = (
-            len(self.names.terms.ends),
-            len(self.names.topics.ends),
-        )
+    def open_question(self, user: View, resource: View, time: float, content: View) -> Query:
+        """The query for what `pack` gave. Its new words and topics are only lent ids."""
+        names, query = self.names, self.open_query()
+        self.known_terms, self.known_topics = len(names.terms.ends), len(names.topics.ends)
         self.answer.truncate(0)
-        self.unpack(self.open_query(), fields, time, topics, False)
-        return self.query
+        query.user, query.resource = names.users.find(user), names.resources.find(resource)
+        self.unpack(query, resource, time, content)
+        return query
 
     def close_question(self) -> None:
         """Take those ids back, so that asking adds no state."""
@@ -74,38 +73,45 @@ class Host(Struct):
             self.names.terms.forget_from(self.known_terms)
             self.names.topics.forget_from(self.known_topics)
 
-    def unpack(self, event: Query, fields: bytes, time: float, topics: int, keep: bool) -> View:
-        """Fill an event, and return the fields that are left. `keep` gives new names ids."""
-        names = self.names
-        user, rest = _split(view(fields, 0, len(fields)))
-        resource, rest = _split(rest)
+    def unpack(self, event: Query, resource: View, time: float, content: View) -> None:
+        """Fill all of an event but its user and resource."""
         event.time, event.mine = time, True
-        event.user = names.users.intern(user) if keep else names.users.find(user)
-        event.resource = (
-            names.resources.intern(resource) if keep else names.resources.find(resource)
-        )
         if not self.reads_text:
-            return rest
-
-        text, rest = _split(rest)
+            return
+        text, topics = _split(content)
         event.link.clear()
         event.text.clear()
         event.words.clear()
         event.topics.clear()
         append_lowered(event.link, resource)
         append_lowered(event.text, text)
-        append_words(event.words, event.text, 0, names.terms)
-        for _ in range(topics):
+        append_words(event.words, event.text, 0, self.names.terms)
+        while len(topics):
             topic = event.topics.push()
-            topic.weight = np.int64(int64_at(rest, 0)).view(np.float64)
-            name, rest = _split(view(rest, 8, len(rest)))
-            topic.key = names.topics.intern(name)
-        return rest
+            topic.weight = np.int64(int64_at(topics, 0)).view(np.float64)
+            name, topics = _split(view(topics, 8, len(topics)))
+            topic.key = self.names.topics.intern(name)
+
+    def unpack_tags(self, packed: View) -> None:
+        """Give `post` these tags, each once and sorted by text."""
+        tags, terms = self.post.tags, self.names.terms
+        tags.clear()
+        while len(packed):
+            text, packed = _split(packed)
+            tag = terms.intern(text)
+            if not tags.holds(tag):
+                place = len(tags)
+                tags.append(tag)
+                while place and terms.precedes(tag, tags[place - 1]):
+                    tags.swap(place, place - 1)
+                    place -= 1
 
 
 @entry
-def predict_one(host: Host, fields: bytes, time: float, topics: int, top: int) -> Texts:
-    host.open_question(fields, time, topics)
+def predict_one(
+    host: Host, user: View, resource: View, time: float, content: View, top: int
+) -> Texts:
+    host.open_question(user, resource, time, content)
     host.predict(top)
     for ranked in host.ranking.best:
         host.answer.append(host.names.terms.get(ranked.tag))
@@ -114,16 +120,17 @@ def predict_one(host: Host, fields: bytes, time: float, topics: int, top: int) -
 
 
 @entry
-def learn_one(host: Host, fields: bytes, time: float, topics: int) -> None:
-    """Learn a post whose tags follow the fields of its query."""
-    host.unpack(host.open_query(), fields, time, topics, True)
-    host.kernel.prepare(host.query)
-    rest = host.unpack(host.post, fields, time, topics, True)
-    host.post.waited = 0
-    host.post.tags.clear()
-    while len(rest):
-        tag, rest = _split(rest)
-        host.post.tags.append(host.names.terms.intern(tag))
+def learn_one(
+    host: Host, user: View, resource: View, time: float, content: View, tags: View
+) -> None:
+    query, post = host.open_query(), host.post
+    post.user = query.user = host.names.users.intern(user)
+    post.resource = query.resource = host.names.resources.intern(resource)
+    host.unpack(query, resource, time, content)
+    host.kernel.prepare(query)
+    host.unpack(post, resource, time, content)
+    host.unpack_tags(tags)
+    post.waited = 0
     host.learn()
 
 

@@ -1,14 +1,13 @@
-"""A post from Python as the bytes that compiled code reads, for `predict_one` and `learn_one`.
+"""A post from Python as compiled code takes it, for `predict_one` and `learn_one`.
 
-The fields are the user, the resource, then the text and topics if the model reads them, and then
-any tags. Each ends with `SEPARATOR`. A topic is its weight in eight bytes, and then its name.
+Its *content* is the text and then the topics, each of which is a weight in eight bytes and a name.
+These fields, like tags, each end with `SEPARATOR`.
 
-Packing is most of a single call's time, so values that are plainly valid skip the general checks.
+Packing is much of a single call's time, so values that are plainly valid skip the general checks.
 """
 
 import struct
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any
 
 from tagstream.models.parts.words import fold
@@ -16,7 +15,6 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.post import (
     EARLIEST_TIME,
     LATEST_TIME,
-    MAX_TAGS,
     clean_name,
     clean_tags,
     clean_text,
@@ -26,9 +24,12 @@ from tagstream.posts.post import (
 
 SEPARATOR = b"\xff"  # never occurs in UTF-8
 
+_FEW = 32  # tags; adding them one by one is quickest for short lists
+_MOST_REMEMBERED = 1 << 16
 
-def pack(x: Mapping[str, Any], reads_text: bool) -> tuple[bytes, float, int]:
-    """The fields of a query, its time, and the number of its topics."""
+
+def pack(x: Mapping[str, Any], reads_text: bool) -> tuple[str, str, float, bytes]:
+    """A query's user, resource, time and content."""
     try:
         user, resource, time = x["user"], x["resource"], x["time"]
     except KeyError as missing:
@@ -40,26 +41,31 @@ def pack(x: Mapping[str, Any], reads_text: bool) -> tuple[bytes, float, int]:
     ) or not EARLIEST_TIME <= time <= LATEST_TIME:
         time = clean_time(time)
     if not reads_text:
-        return SEPARATOR.join((user.encode(), resource.encode(), b"")), time, 0
+        return user, resource, time, b""
     text, topics = fold(clean_text(x.get("text"))), dict(clean_topics(x.get("topics")))
     weighted = [struct.pack("d", weight) + name.encode() for name, weight in topics.items()]
-    fields = (user.encode(), resource.encode(), text.encode(), *weighted, b"")
-    return SEPARATOR.join(fields), time, len(topics)
+    return user, resource, time, SEPARATOR.join((text.encode(), *weighted, b""))
 
 
 def pack_tags(tags: Iterable[str]) -> bytes:
-    """The fields for what `clean_tags` gives."""
-    if (type(tags) is list or type(tags) is tuple) and len(tags) <= MAX_TAGS:
-        try:
-            encoded = {*map(_encoded, tags)}
-        except TypeError:  # a tag is not even hashable, which `clean_tags` will explain
-            pass
-        else:
-            encoded.discard(b"")
-            return SEPARATOR.join([*sorted(encoded), b""])
-    return SEPARATOR.join([*map(str.encode, clean_tags(tags)), b""])
+    """The tags that `clean_tags` gives, though in any order and with repeats."""
+    if (type(tags) is not list and type(tags) is not tuple) or len(tags) > _FEW:
+        return b"".join(map(_PACKED.__getitem__, clean_tags(tags)))
+    packed = b""
+    for tag in tags:
+        packed += _PACKED[tag if type(tag) is str else clean_name(tag, "a tag")]
+    return packed
 
 
-@lru_cache(maxsize=1 << 16, typed=True)
-def _encoded(tag: str) -> bytes:
-    return "".join(clean_tags([tag])).encode()
+class _PackedTags(dict[str, bytes]):
+    """Remembers how the latest tags were cleaned and packed."""
+
+    def __missing__(self, tag: str) -> bytes:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        cleaned = clean_tags((tag,))
+        self[tag] = packed = cleaned[0].encode() + SEPARATOR if cleaned else b""
+        return packed
+
+
+_PACKED = _PackedTags()

@@ -5,7 +5,7 @@ from typing import Any
 
 from tagstream.models.base import CompiledModel
 from tagstream.models.host import Host
-from tagstream.models.native import Scratch, Struct, entry
+from tagstream.models.native import Scratch, Struct, View, entry
 from tagstream.models.parameters import number, whole
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.gaps import Gaps, Nearest
@@ -111,7 +111,9 @@ class SessionDetector(CompiledModel):
 
 
 @entry
-def _judge(host: Host, fields: bytes, time: float, topics: int) -> tuple[bool, float]:
-    query = host.open_question(fields, time, topics)
+def _judge(
+    host: Host, user: View, resource: View, time: float, content: View
+) -> tuple[bool, float]:
+    query = host.open_question(user, resource, time, content)
     detector: Any = host.kernel
     return detector.starts_session(query), detector.expected_similarity(query)

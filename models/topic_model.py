@@ -5,7 +5,7 @@ from typing import Any
 
 from tagstream.models.base import CompiledModel
 from tagstream.models.host import Host
-from tagstream.models.native import Texts, entry
+from tagstream.models.native import Texts, View, entry
 from tagstream.models.parts.gibbs import checked
 from tagstream.models.parts.gist import gist
 from tagstream.models.parts.kernel import Kernel
@@ -51,10 +51,10 @@ class TopicModel(CompiledModel):
 
 
 @entry
-def _find(host: Host, fields: bytes, time: float, topics: int) -> Texts:
+def _find(host: Host, user: View, resource: View, time: float, content: View) -> Texts:
     """The names of the topics found. The LDA's own have empty ones."""
     kernel: Any = host.kernel
-    for topic in kernel.of(host.open_question(fields, time, topics)):
+    for topic in kernel.of(host.open_question(user, resource, time, content)):
         host.answer.append(host.names.topics.get(topic.key - kernel.topics.count))
     host.close_question()
     return host.answer

@@ -5,11 +5,12 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import resources
 from types import FunctionType
 from typing import Any
 
-from numba import config, njit
+from numba import config, njit, typeof
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
@@ -18,6 +19,7 @@ from tagstream.models.native.errors import compile_error, explaining
 from tagstream.models.native.fingerprint import fingerprint
 from tagstream.models.native.functions import checking, options_of
 from tagstream.models.native.layout import StructType
+from tagstream.models.native.views import VIEW
 from tagstream.posts.code_cache import CodeCache
 
 _GENERATORS = b"".join(
@@ -76,11 +78,16 @@ class entry:
         dispatcher, is_checked = self._dispatcher_for(arguments)
         return explaining(dispatcher) if is_checked else dispatcher
 
-    def exact(self, *arguments: Any) -> Any:
-        """Faster still: the machine code itself, which must be given arguments of these types."""
-        dispatcher, is_checked = self._dispatcher_for(arguments)
-        code = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
-        return explaining(code) if is_checked else code
+    def bound(self, state: Any, *examples: Any) -> Callable[..., Any]:
+        """Faster still: the machine code itself, with a state as its first argument.
+
+        The others must have the types of these examples. A `str` or `bytes` arrives as a `View`.
+        """
+        dispatcher, is_checked = self._dispatcher_for((state,))
+        kinds = (VIEW if isinstance(value, str | bytes) else typeof(value) for value in examples)
+        call = partial(dispatcher.compile((state.layout, *kinds)), state.address)
+        vars(call)["memory"] = state.record  # which lives as long as it may be used
+        return explaining(call) if is_checked else call
 
     def _dispatcher_for(self, arguments: tuple[Any, ...]) -> tuple[Any, bool]:
         states = [argument for argument in arguments if hasattr(argument, "_numba_type_")]

@@ -154,7 +154,7 @@ def _fields(cls: type, arguments: tuple[Any, ...], given: dict[str, Any]) -> dic
         if getattr(annotation, "__origin__", None) is not ClassVar:
             marks = getattr(annotation, "__metadata__", ())
             is_ref = "ref" in marks
-            if name in vars(cls):
+            if name in vars(cls) and not is_ours(cls):
                 raise _bad_field(cls, name, "cannot have a default; give it a value in `describe`")
             try:
                 field = Field(given[name]) if name in given else _resolve(annotation, bound)

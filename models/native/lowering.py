@@ -22,10 +22,22 @@ register_model(VecType)(models.OpaqueModel)
 
 @unbox(StructType)  # type: ignore[untyped-decorator]
 def _unbox_state(kind: StructType, state: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(state, "address")
-    pointer = c.pyapi.long_as_voidptr(address)
-    c.pyapi.decref(address)
-    return NativeValue(pointer)
+    """From a `State`, or from its address, which is quicker."""
+    builder, python = c.builder, c.pyapi
+    pointer = cgutils.alloca_once(builder, POINTER)
+    with builder.if_else(has_type(c, state, "PyLong_Type")) as (is_address, is_state):
+        with is_address:
+            builder.store(python.long_as_voidptr(state), pointer)
+        with is_state:
+            address = python.object_getattr_string(state, "address")
+            builder.store(python.long_as_voidptr(address), pointer)
+            python.decref(address)
+    return NativeValue(builder.load(pointer))
+
+
+def has_type(c: Any, value: Any, name: str) -> Any:
+    """Whether a Python object has exactly the type of this name in Python's C interface."""
+    return c.builder.icmp_unsigned("==", c.pyapi.get_type(value), c.pyapi.get_c_object(name))
 
 
 def load(context: Any, builder: Any, kind: Any, pointer: Any) -> Any:

@@ -37,10 +37,9 @@ class State:
         self.address: int = memory.ctypes.data
         _initialize(self.record, self.layout, description)
         # Compiled now, because the garbage collector may run in the middle of another compilation.
-        whole = Part(self.layout, self.address, memory)
-        self._sweep = _sweep.exact(whole, False)
+        self._sweep = _sweep.bound(Part(self.layout, self.address, memory), False)
         # An array is in no cycle, so it goes only after each `__del__` that could use the state.
-        weakref.finalize(self.record, self._sweep, whole, True).atexit = False
+        weakref.finalize(self.record, self._sweep, True).atexit = False
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a State is not copied or pickled alone; copy the model that has it")
@@ -52,7 +51,7 @@ class State:
     @property
     def nbytes(self) -> int:
         """The memory held. Measuring it walks the whole state."""
-        return int(self._sweep(self, False))
+        return int(self._sweep(False))
 
     def __getitem__(self, path: str) -> Any:
         """The number at a dotted path, or a view of the `Vec` there, valid until it next grows."""
@@ -86,7 +85,7 @@ class State:
     def restore(self, arrays: Arrays) -> None:
         """Take the contents that `to_arrays` gave. Raises `ValueError` if they do not fit."""
         self.verify(arrays)
-        self._sweep(self, True)
+        self._sweep(True)
         _initialize(self.record, self.layout, self._description)
         _fill(self._numba_type_, self.record, arrays, "")
 

@@ -10,14 +10,15 @@ from typing import Any, Protocol
 from numba import types
 from numba.core import cgutils, imputils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import models, register_model
+from numba.extending import NativeValue, models, register_model, unbox
 
 from tagstream.models.native.errors import refusal
 from tagstream.models.native.layout import VecType
-from tagstream.models.native.lowering import INT64, POINTER
+from tagstream.models.native.lowering import INT64, POINTER, has_type
 from tagstream.models.native.memory import (
     LENGTH,
     block_of,
+    call_c,
     check_range,
     header,
     intrinsic,
@@ -34,13 +35,27 @@ class ViewType(types.Type):  # type: ignore[misc]
     pass
 
 
-_VIEW = ViewType("View")
+VIEW = ViewType("View")
 
 
 @register_model(ViewType)
 class _ViewModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: ViewType) -> None:
         super().__init__(manager, kind, [("start", types.voidptr), ("length", types.int64)])
+
+
+@unbox(ViewType)  # type: ignore[untyped-decorator]
+def _unbox_text(kind: ViewType, text: Any, c: Any) -> Any:
+    """From `bytes`, or from a `str` as UTF-8, with no copy."""
+    made = c.context.make_helper(c.builder, kind)
+    length = made._get_ptr_by_name("length")
+    with c.builder.if_else(has_type(c, text, "PyBytes_Type")) as (is_bytes, is_str):
+        with is_bytes:
+            made.start = call_c(c.builder, "PyBytes_AsString", POINTER, text)
+            made.length = call_c(c.builder, "PyBytes_Size", INT64, text)
+        with is_str:
+            made.start = call_c(c.builder, "PyUnicode_AsUTF8AndSize", POINTER, text, length)
+    return NativeValue(made._getvalue(), is_error=cgutils.is_null(c.builder, made.start))
 
 
 def locate(context: Any, builder: Any, kind: Any, source: Any, start: Any, stop: Any) -> Any:
@@ -60,7 +75,7 @@ def locate(context: Any, builder: Any, kind: Any, source: Any, start: Any, stop:
 def _require_bytes(kind: Any) -> None:
     is_buffer = isinstance(kind, types.Buffer) and kind.layout == "C"
     item = kind.dtype if is_buffer else getattr(kind, "item", None)
-    if item != types.uint8 and kind != _VIEW:
+    if item != types.uint8 and kind != VIEW:
         raise refusal(f"only bytes have views, not {kind}")
 
 
@@ -70,12 +85,12 @@ def view(_: Any, source: Any, start: Any, stop: Any) -> Any:
     _require_bytes(source)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        made = context.make_helper(builder, _VIEW)
+        made = context.make_helper(builder, VIEW)
         made.start = locate(context, builder, source, *values)
         made.length = builder.sub(values[2], values[1])
         return made._getvalue()
 
-    return _VIEW(source, types.int64, types.int64), emit
+    return VIEW(source, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -83,10 +98,10 @@ def int64_at(_: Any, source: Any, offset: Any) -> Any:
     """The eight bytes from `offset` on, as one number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = locate(context, builder, _VIEW, *values, builder.add(values[1], INT64(8)))
+        pointer = locate(context, builder, VIEW, *values, builder.add(values[1], INT64(8)))
         return builder.load(builder.bitcast(pointer, INT64.as_pointer()), align=1)
 
-    return types.int64(_VIEW, types.int64), emit
+    return types.int64(VIEW, types.int64), emit
 
 
 @intrinsic
@@ -102,13 +117,13 @@ def copy_bytes(_: Any, target: Any, start: Any, source: Any) -> Any:
 
     if not isinstance(target, VecType):
         return None
-    return types.none(target, types.int64, _VIEW), emit
+    return types.none(target, types.int64, VIEW), emit
 
 
 @infer_global(len)
 class _LengthTemplate(AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
-        return types.int64(_VIEW) if arguments[0] == _VIEW else None
+        return types.int64(VIEW) if arguments[0] == VIEW else None
 
 
 @imputils.lower_builtin(len, ViewType)  # type: ignore[untyped-decorator]
@@ -119,10 +134,10 @@ def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @infer_global(operator.getitem)
 class _ItemTemplate(AbstractTemplate):  # type: ignore[misc]
     def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
-        return types.int64(_VIEW, types.int64) if arguments[0] == _VIEW else None
+        return types.int64(VIEW, types.int64) if arguments[0] == VIEW else None
 
 
 @imputils.lower_builtin(operator.getitem, ViewType, types.Integer)  # type: ignore[untyped-decorator]
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    pointer = locate(context, builder, _VIEW, *values, builder.add(values[1], INT64(1)))
+    pointer = locate(context, builder, VIEW, *values, builder.add(values[1], INT64(1)))
     return builder.zext(builder.load(pointer), INT64)

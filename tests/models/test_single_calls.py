@@ -9,7 +9,7 @@ import pytest
 
 from tagstream import models
 from tagstream.models.checks import sample_posts
-from tagstream.models.packing import SEPARATOR, pack, pack_tags
+from tagstream.models.packing import pack
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import clean_tags
 
@@ -75,8 +75,11 @@ def test_asking_about_new_things_adds_no_state(cls):
 @pytest.mark.parametrize(
     "tags", [[], ["b", " A ", "a", "", "É", "z\0", "😀", "\uffff"], (7, "7", "x"), {"b", "a"}]
 )
-def test_tags_are_packed_as_they_are_cleaned(tags):
-    assert pack_tags(tags).split(SEPARATOR) == [*map(str.encode, clean_tags(tags)), b""]
+def test_tags_are_learned_as_they_are_cleaned(tags):
+    model = models.MPU()
+    model.learn_one(X, tags)
+    learned = map(model.vocabulary.__getitem__, model.state["post.tags"].tolist())
+    assert tuple(learned) == clean_tags(tags)
 
 
 @pytest.mark.parametrize("tags", ["ab", [None], [["a"]], [1, True], ["x" * 1_001], {"a": 1}])
