@@ -66,7 +66,7 @@ def _parts(builder: Any, kind: Any, pointer: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(kind, StructType):
         yield kind, pointer
         for name, field in kind.fields.items():
-            if field.is_saved:
+            if not field.is_ref:
                 yield from _parts(builder, field.type, field_pointer(builder, kind, pointer, name))
 
 
