@@ -49,7 +49,8 @@ class Topic(Source):
     `decoder` reads other people's records. `partitions` limits reading to some partitions.
     `position` goes on from what `position()` once returned. Iterating a second time goes on too.
     Where several readers share a topic, `claims` is asked once for each unusable record, with its
-    partition, whether this reader is to report it.
+    partition, whether this reader is to report it. On a replay the decoder's field options are
+    refused, unless they are `fields_used_elsewhere`, as for the file of a warm start.
     """
 
     consumed = 0
@@ -66,6 +67,7 @@ class Topic(Source):
         partitions: Sequence[int] | None = None,
         position: Mapping[str, Any] | None = None,
         claims: Callable[[int], bool] | None = None,
+        fields_used_elsewhere: bool = False,
     ) -> None:
         self.cluster, self.topic, self.name = cluster, topic, f"topic {topic}"
         self._consuming = consuming = consuming or Consuming()
@@ -76,6 +78,7 @@ class Topic(Source):
         self._merge: Merge
         self._dead_letters: DeadLetters | None = None
         self._claims = claims or (lambda partition: True)
+        self._fields_used_elsewhere = fields_used_elsewhere
         self._rejects = RejectCounts({})
         self._feed: Feed | None = None
         self._given = _Given({}, 0, None)
@@ -219,7 +222,8 @@ class Topic(Source):
             return False
         saved = position.get("merge", {})
         if place.mark:
-            self._refuse_fields()
+            if not (position or self._fields_used_elsewhere):
+                self._refuse_fields()
             everywhere = len(place.offsets) == len(place.mark.starts)
             whole = everywhere and consuming.start == "beginning"
             self._merge = BySequence(self.topic, place.mark, whole, saved)

@@ -51,7 +51,8 @@ def locate(
         mark = None
     if not (mark or any(ends.values()) or position or consuming.stop_at_end):
         return None
-    consuming.refuse_unused(topic, is_replay=mark is not None)
+    if not position:  # else they are the options with which it was saved
+        consuming.refuse_unused(topic, is_replay=mark is not None)
     if mark:
         chosen = [partition for partition in chosen if partition < len(mark.starts)]
 
