@@ -113,8 +113,7 @@ class ModelSet:
     def load(self, saved: Saved) -> None:
         with self._lock:
             for lane, names, queue in zip(self.lanes, saved["names"], saved["queues"], strict=True):
-                lane.vocabulary.clear()
-                lane.vocabulary.state.restore(names)
+                lane.vocabulary.restore(names)
                 lane.load(queue)
             self._each(lambda runner, own: runner.load(own), saved["players"])
         self._tracker.restore(saved["census"])
@@ -185,9 +184,7 @@ def part_vocabularies(models: Mapping[str, Model]) -> None:
     """Give each trained model ids of its own, so that changing them harms no model elsewhere."""
     for model in models.values():
         if CompiledRunner.accepts(model) and model.has_state:
-            copied = model.__getstate__()
-            vars(model).clear()
-            model.__setstate__(copied)
+            model.detach()
 
 
 def cores() -> int:

@@ -8,6 +8,7 @@ import random
 import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -64,6 +65,29 @@ def test_threads_can_each_use_one_of_the_models_that_were_evaluated_together():
 
     alone = [go_on(copy.copy(model), mark) for model, mark in zip(pair, "ab", strict=True)]
     assert together(lambda: go_on(pair[0], "a"), lambda: go_on(pair[1], "b")) == alone
+
+
+@pytest.mark.parametrize("options", [{}, {"forget": 2e6}])
+def test_another_thread_can_use_a_model_while_it_is_evaluated(options):
+    model, is_done, answers = teach(models.BLLC(), POSTS[:1]), threading.Event(), []
+
+    def evaluate():
+        try:
+            return stream.evaluate(Arrivals(POSTS[1:], 20), {"m": model}, **options)
+        finally:
+            is_done.set()
+
+    def meddle():
+        while not is_done.is_set():
+            x = {"user": f"new{len(answers)}", "resource": f"new{len(answers)}", "time": 0}
+            with model.lock:
+                model.learn_one(x, [x["user"]])
+                answers.append(model.predict_one(x) == [x["user"]])
+            if len(answers) % 500 == 0:
+                copy.copy(model)
+
+    assert together(evaluate, meddle)[0]["m"]["f1@5"] > 0.1
+    assert answers and all(answers)
 
 
 @pytest.mark.parametrize(

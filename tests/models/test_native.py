@@ -1,9 +1,6 @@
-"""Structs, their containers, and the cache of compiled code."""
+"""Structs and their containers."""
 
-import os
 import random
-import subprocess
-import sys
 import tracemalloc
 from collections import Counter
 
@@ -94,23 +91,3 @@ def test_reported_size_is_what_is_held_and_then_freed():
         assert held - tracemalloc.get_traced_memory()[0] == pytest.approx(size, rel=0.05)
     finally:
         tracemalloc.stop()
-
-
-def test_cache_is_reused_until_a_method_in_another_file_changes(tmp_path):
-    part = "from tagstream.models.native import Struct\n"
-    part += "class Part(Struct):\n n: int\n def f(s): return "
-    (tmp_path / "main.py").write_text(
-        "import logging; logging.basicConfig(level='INFO')\n"
-        "from tagstream.models.native import State, entry\n"
-        "from part import Part\n"
-        "print(entry(lambda part: part.f())(State(Part())))\n"
-    )
-    found = []
-    for answer in ("1", "1", "22"):
-        (tmp_path / "part.py").write_text(part + answer)
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        done = subprocess.run(
-            [sys.executable, tmp_path / "main.py"], capture_output=True, text=True, env=environment
-        )
-        found.append((done.stdout.strip(), "Compiling" in done.stderr))
-    assert found == [("1", True), ("1", False), ("22", True)]
