@@ -10,6 +10,7 @@ from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.names import UNKNOWN
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tally import Tally
+from tagstream.models.parts.tickets import drop_blanks, ticket_of
 from tagstream.models.parts.word_tags import WordTags
 
 TITLE, TITLE_TO_TAG, TAG_TO_TAG, RESOURCE, PROFILE = range(5)
@@ -40,7 +41,7 @@ class Content(Kernel):
     user: UserTags
     sources: Vec[Source]
     tickets: Vec[Int32]  # each source's first choice for each post that has been prepared
-    redeemed: int  # how many of those belong to posts that have been learned
+    redeemed: int  # how many of those, at the front, are no longer needed
 
     consulted: Scratch[int]  # the serial of the query that the sources hold scores for
     first: Scratch[Ranking]
@@ -61,19 +62,25 @@ class Content(Kernel):
             self.tickets.append(source.choice)
 
     def learn(self, post: TaggedPost) -> None:
+        index = ticket_of(post, self.tickets, SOURCES)
         for source in self.sources:
-            choice = self.tickets[self.redeemed]
-            self.redeemed += 1
-            source.tries += choice != UNKNOWN
-            source.hits += post.tags.holds(choice)
-        if 2 * self.redeemed >= len(self.tickets):
-            self.tickets.drop_first(self.redeemed)
-            self.redeemed = 0
+            if index >= self.redeemed:
+                source.tries += not self.is_blank(index)
+                source.hits += post.tags.holds(self.tickets[index])
+                self.make_blank(index)
+            index += 1
+        self.redeemed = drop_blanks(self, self.tickets, SOURCES, self.redeemed)
         self.titles.learn(post)
         self.pairs.learn(post)
         self.resource.learn(post)
         if self.profile:
             self.user.learn(post)
+
+    def is_blank(self, index: int) -> bool:
+        return self.tickets[index] == UNKNOWN
+
+    def make_blank(self, index: int) -> None:
+        self.tickets[index] = UNKNOWN
 
     def _consult(self, query: Query) -> None:
         if self.consulted == query.serial:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tagstream.models.native import Byte, Int32, Struct, Vec, compiled, copy_bytes, erase, view
-from tagstream.models.parts.events import Query, TaggedPost
-from tagstream.models.parts.names import digest
+from tagstream.models.parts.events import TaggedPost
+from tagstream.models.parts.tickets import drop_blanks, ticket_of
 
 LEVELS_PER_DOUBLING = 16
 MOST_TICKETS = 16_384  # posts that wait beyond this many are learned, but train no network
@@ -22,7 +22,6 @@ class Example(Struct):
     levels: Vec[Byte]  # of each tag's signals
     given: int  # a bit for each tag that the post turned out to have
     weight: float
-    stamp: int  # tells whose ticket it is
 
     def become(self, other: "Example") -> None:
         self.tags.assign(other.tags, 0, len(other.tags))
@@ -43,31 +42,29 @@ class Tickets(Struct):
     """An example for each post between its prediction and its learning, oldest first."""
 
     waiting: Vec[Example]
-    first: int
+    first: int  # those before it are blank
     filled: int  # how many of them hold candidates
 
-    def issue(self, query: Query, example: Example) -> None:
+    def issue(self, example: Example) -> None:
         ticket = self.waiting.push()
-        ticket.stamp = _stamp(query)
         if self.filled < MOST_TICKETS and len(example.tags):
             ticket.become(example)
             self.filled += 1
 
     def redeem(self, post: TaggedPost, example: Example) -> None:
-        """Move the post's ticket to `example`. Any older ones were left by a run that broke off."""
-        stamp, is_found = _stamp(post), False
-        while not is_found and self.first < len(self.waiting):
-            ticket = self.waiting[self.first]
-            is_found = ticket.stamp == stamp
-            example.become(ticket)
-            self.filled -= len(ticket.tags) > 0
-            erase(ticket)
-            self.first += 1
-        if 2 * self.first >= len(self.waiting):
-            self.waiting.drop_first(self.first)
-            self.first = 0
+        """Move the post's ticket to `example`."""
+        index = ticket_of(post, self.waiting, 1)
+        example.become(self.waiting.get(index))
+        if index >= self.first:
+            self.make_blank(index)
+        # A run that broke off leaves tickets that nobody will redeem. They must not keep the room.
+        if self.first < index and 2 * self.filled > MOST_TICKETS:
+            self.make_blank(self.first)
+        self.first = drop_blanks(self, self.waiting, 1, self.first)
 
+    def is_blank(self, index: int) -> bool:
+        return len(self.waiting[index].tags) == 0
 
-@compiled
-def _stamp(query: Query) -> int:
-    return digest(view(query.link, 0, len(query.link)))
+    def make_blank(self, index: int) -> None:
+        self.filled -= not self.is_blank(index)
+        erase(self.waiting[index])

@@ -37,7 +37,7 @@ class Ranker(Kernel):
     def prepare(self, query: Query) -> None:
         if query.serial != self.serial:
             self.candidates.gather(query, self.example)
-        self.tickets.issue(query, self.example)
+        self.tickets.issue(self.example)
 
     def learn(self, post: TaggedPost) -> None:
         example, network = self.example, self.network
