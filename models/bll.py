@@ -7,17 +7,17 @@ from tagstream.models.base import Recommender
 from tagstream.models.native import Struct, compiled, fastmath
 from tagstream.models.parameters import number
 from tagstream.models.parts.events import Query, TaggedPost
-from tagstream.models.parts.fading import Fading, FadingSignal, Profile
+from tagstream.models.parts.fading import FadingSignal, Profile
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.mix import mix
-from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.tables import ByUser, Keyed
 from tagstream.models.parts.ties import signed
 from tagstream.models.parts.trace import Trace
 
 TOLERANCE = 0.006  # how far merging uses may lower an activation
 
 
-class TagUses(Fading):
+class TagUses(Keyed):
     uses: Trace
 
 

@@ -5,15 +5,15 @@ import math
 from tagstream.models.base import Recommender
 from tagstream.models.native import Int32, Struct
 from tagstream.models.parts.events import Query, TaggedPost
-from tagstream.models.parts.fading import Fading, FadingSignal, Profile
+from tagstream.models.parts.fading import FadingSignal, Profile
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.mix import Mix
 from tagstream.models.parts.ranking import Ranking
-from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.tables import ByUser, Keyed
 from tagstream.models.parts.ties import signed
 
 
-class TagSpan(Fading):
+class TagSpan(Keyed):
     count: Int32
     first: Int32  # the number of a post among the user's, from 0
     last: Int32

@@ -4,9 +4,9 @@ from tagstream.models.base import Recommender
 from tagstream.models.native import Struct, Vec
 from tagstream.models.parameters import choice, in_days
 from tagstream.models.parts.events import Query, TaggedPost
-from tagstream.models.parts.fading import Fading, FadingSignal, Profile
+from tagstream.models.parts.fading import FadingSignal, Profile
 from tagstream.models.parts.kernel import Kernel
-from tagstream.models.parts.tables import ByUser
+from tagstream.models.parts.tables import ByUser, Keyed
 from tagstream.models.parts.ties import signed
 from tagstream.posts.durations import DAY
 
@@ -16,7 +16,7 @@ class TimedUse(Struct):
     before: float  # the sum of the earlier uses' times, each counted from the first use
 
 
-class RecentUses(Fading):
+class RecentUses(Keyed):
     uses: Vec[TimedUse]
 
     def add(self, time: float, width: float) -> None:

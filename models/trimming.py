@@ -13,11 +13,11 @@ from tagstream.models.blend.sources.resource import ResourceSource
 from tagstream.models.blend.sources.user import UserSource
 from tagstream.models.bll import BaseLevel
 from tagstream.models.native import State, Struct, entry
+from tagstream.models.native.state import Part, part_of
 from tagstream.models.parts.counts import ResourceTags, UserTags
 from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.mix import Mix
 from tagstream.models.parts.tables import ByResource, ByUser, LastUse, Map, Table, indexed_by
-from tagstream.models.pruning import Part, part_of
 from tagstream.models.session_detector import Switch
 from tagstream.models.tim import TemporalInterests
 

@@ -1,6 +1,6 @@
 """Which tags are given together, over all users."""
 
-from tagstream.models.native import Struct
+from tagstream.models.native import Struct, prefetch_blocks
 from tagstream.models.parts.counts import Count, Counts
 from tagstream.models.parts.events import TaggedPost
 from tagstream.models.parts.tables import ByTerm
@@ -18,6 +18,8 @@ class Cooccurrence(Struct):
         """A post with too many pairs counts as several, each with a stretch of its tags."""
         tags = post.tags
         stretch = max(MOST_PAIRS // len(tags), 1)
+        for tag in tags:
+            prefetch_blocks(self.tags.get(tag))
         for place in range(len(tags)):
             tag, start = tags[place], place - place % stretch
             self.totals.at(tag).count += 1
@@ -34,10 +36,3 @@ class Cooccurrence(Struct):
     def posts(self, tag: int) -> int:
         """n(tag), the number of posts with the tag."""
         return self.totals.get(tag).count
-
-    def together(self, tag: int, other: int) -> int:
-        return self.partners(tag).get(other).count
-
-    def jaccard(self, tag: int, other: int, together: int) -> float:
-        """The share of the posts with either tag that have both, given that `together` > 0 do."""
-        return together / (self.posts(tag) + self.posts(other) - together)

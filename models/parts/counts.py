@@ -24,7 +24,8 @@ class Counts(Map[Count]):
     def add(self, key: int) -> None:
         slot = self.slot_for(key)
         count = self.rows[slot].count
-        first, last = 0, slot
+        is_tied = slot > 0 and self.rows[slot - 1].count == count
+        first, last = 0 if is_tied else slot, slot
         while first < last:
             middle = (first + last) // 2
             if self.rows[middle].count > count:

@@ -1,58 +1,51 @@
 """Finding a user's strongest tags without looking at them all.
 
-A tag's strength only falls between its uses, so the last value seen is a ceiling on it. Rows form
-a tree by their slots, and each knows the highest ceiling beneath it. A search looks at the last
-search's winners, and then only at rows whose ceilings could beat them. Of rows that are tied, only
-the first by text is in the tree. None of this is saved: the first search builds it again.
+A tag's strength only falls between its uses, so the last value seen is a ceiling on it. A search
+looks at the last search's winners, the *leaders*, and then only at rows whose ceilings could beat
+them. Of rows that are tied, it finds only the first by text. None of this is saved: the first
+search builds it again.
 """
 
 import math
 from typing import Any, TypeVar
 
-from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled, prefetch_blocks
+from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, prefetch_blocks
+from tagstream.models.parts.ceilings import OUTSIDE, Ceilings, rounded_up
 from tagstream.models.parts.events import Query
 from tagstream.models.parts.kernel import Signal
 from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import Keyed, Map
 from tagstream.models.parts.ties import Ties
 
-FANOUT = 16
-OUTSIDE = -math.inf  # the ceiling of a row that is not found through the tree: a leader, or tied
 CROWD = 48  # a search that examines more rows than this, besides its winners, looks for ties
 
 
-class Fading(Keyed):
-    ceiling: Scratch[Float32]
-    beneath: Scratch[Float32]
-
-
 class Leader(Struct):
+    score: float
     slot: Int32
     ceiling: Float32
 
 
-Row = TypeVar("Row", bound=Fading)
+Row = TypeVar("Row", bound=Keyed)
 
 
 class Profile(Map[Row]):
     """A user's tags, with ceilings on their strengths."""
 
+    ceilings: Scratch[Ceilings]  # `OUTSIDE` for leaders, and for rows behind another in a tie
     leaders: Scratch[Vec[Leader]]
     ties: Scratch[Ties]
     searched_at: Scratch[float]
-    has_ceilings: Scratch[bool]
+    searched_for: Scratch[int]  # how many tags, or 0 if one has been used since
 
     def use(self, tag: int) -> int:
         """The slot of a tag that is being used, and so may grow stronger."""
-        known = len(self.rows)
-        slot = self.slot_for(tag)
-        if self.has_ceilings:
-            if slot == known:
-                self.rows[slot].beneath = -math.inf
+        slot, self.searched_for = self.slot_for(tag), 0
+        if slot < len(self.ceilings.of):
             if len(self.ties.nodes):
                 self._untie(slot)
-            if self.rows[slot].ceiling != OUTSIDE:
-                self._lift(slot, math.inf)
+            if self.ceilings.of[slot] != OUTSIDE:
+                self.ceilings.lift(slot, math.inf)
         return slot
 
     def keep_only(self, keys: Any, terms: Any) -> None:
@@ -61,7 +54,18 @@ class Profile(Map[Row]):
 
     def drop_ceilings(self) -> None:
         """Call this when strengths may have risen."""
-        self.has_ceilings = False
+        self.ceilings.clear()
+        self.leaders.clear()
+        self.ties.nodes.clear()
+        self.searched_for = 0
+
+    def repeat_search(self, query: Query, ranking: Ranking) -> bool:
+        """Fill an empty ranking as the last search did, if that was for the same time and size."""
+        if self.searched_for != ranking.limit or self.searched_at != query.time:
+            return False
+        for leader in self.leaders:
+            ranking.append(self.rows[leader.slot].key, leader.score, leader.slot)
+        return True
 
     def search(self, judge: Any, query: Query, ranking: Ranking) -> None:
         """Call `judge.consider(row, slot, query, ranking)` on every row that could be ranked.
@@ -76,14 +80,16 @@ class Profile(Map[Row]):
             for slot in range(len(rows)):
                 judge.consider(rows[slot], slot, query, ranking)
             return
-        if not self.has_ceilings or query.time < self.searched_at:
-            self._start_over()
-        self.searched_at = query.time
+        if query.time < self.searched_at:
+            self.drop_ceilings()
+        prefetch_blocks(self.ceilings)
+        self.searched_at, self.searched_for = query.time, ranking.limit
         for leader in self.leaders:
             prefetch_blocks(rows[leader.slot])
         for leader in self.leaders:
             ceiling = judge.consider(rows[leader.slot], leader.slot, query, ranking)
-            leader.ceiling = _rounded_up(ceiling)
+            leader.ceiling = rounded_up(ceiling)
+        self.ceilings.extend(len(rows))
         self._walk_tree(judge, query, ranking)
         if len(self.ties.nodes):
             self._look_behind(judge, query, ranking)
@@ -91,33 +97,37 @@ class Profile(Map[Row]):
         if len(ranking.examined) > ranking.limit + CROWD:
             self._tie(judge, query, ranking)
 
-    def _start_over(self) -> None:
-        self.leaders.clear()
-        self.ties.nodes.clear()
-        for slot in range(len(self.rows)):
-            self.rows[slot].beneath = -math.inf
-            self._lift(slot, math.inf)
-        self.has_ceilings = True
-
     def _walk_tree(self, judge: Any, query: Query, ranking: Ranking) -> None:
-        rows, parents = self.rows, ranking.worklist
-        ranking.examined.clear()
+        """Examine the rows whose ceilings reach the floor. Siblings are fetched together."""
+        rows, ceilings, parents, examined = (
+            self.rows,
+            self.ceilings,
+            ranking.worklist,
+            ranking.examined,
+        )
+        examined.clear()
         parents.clear()
         parents.append(-1)
         visited = 0
         while visited < len(parents):
-            parent, highest = parents[visited], -math.inf
+            parent, highest, first = parents[visited], -math.inf, len(examined)
             visited += 1
-            for slot in range(FANOUT * (parent + 1), min(FANOUT * (parent + 2), len(rows))):
-                row = rows[slot]
-                if row.ceiling >= ranking.floor and row.ceiling != OUTSIDE:
-                    row.ceiling = _rounded_up(judge.consider(row, slot, query, ranking))
-                    ranking.examined.append(slot)
-                if row.beneath >= ranking.floor:
+            children, floor = ceilings.children(parent), max(ranking.floor, -2e38)
+            for slot in children:
+                if ceilings.of[slot] >= floor:
+                    examined.append(slot)
+                    prefetch_blocks(rows[slot])
+            for index in range(first, len(examined)):
+                slot = examined[index]
+                ceilings.of[slot] = rounded_up(judge.consider(rows[slot], slot, query, ranking))
+            for slot in children:
+                highest = max(highest, ceilings.of[slot])
+            for slot in range(children.start, min(children.stop, len(ceilings.beneath))):
+                if ceilings.beneath[slot] >= ranking.floor:
                     parents.append(slot)
-                highest = max(highest, row.ceiling, row.beneath)
+                highest = max(highest, ceilings.beneath[slot])
             if parent >= 0:
-                rows[parent].beneath = highest
+                ceilings.beneath[parent] = highest
 
     def _look_behind(self, judge: Any, query: Query, ranking: Ranking) -> None:
         """Examine the followers of each row that was ranked, or that no longer stands for them."""
@@ -132,7 +142,7 @@ class Profile(Map[Row]):
                 while ties.has_followers(slot):
                     follower = ties.release_follower(slot)
                     ceiling = judge.consider(rows[follower], follower, query, ranking)
-                    self._lift(follower, _rounded_up(ceiling))
+                    self.ceilings.lift(follower, rounded_up(ceiling))
                     ranking.examined.append(follower)
 
     def _elect(self, ranking: Ranking) -> None:
@@ -140,23 +150,25 @@ class Profile(Map[Row]):
             for ranked in ranking.best:
                 self._untie(ranked.slot)
         for leader in self.leaders:
-            self.rows[leader.slot].ceiling = leader.ceiling
+            self.ceilings.of[leader.slot] = leader.ceiling
         for ranked in ranking.best:
-            self.rows[ranked.slot].ceiling = OUTSIDE
+            self.ceilings.of[ranked.slot] = OUTSIDE
         for leader in self.leaders:
-            if self.rows[leader.slot].ceiling != OUTSIDE:
-                self._lift(leader.slot, leader.ceiling)
+            if self.ceilings.of[leader.slot] != OUTSIDE:
+                self.ceilings.lift(leader.slot, leader.ceiling)
         self.leaders.truncate(len(ranking.best))
         self.leaders.pad(len(ranking.best))
         for place in range(len(ranking.best)):
-            self.leaders[place].slot = ranking.best[place].slot
+            leader, ranked = self.leaders[place], ranking.best[place]
+            leader.slot, leader.score = ranked.slot, ranked.score
 
     def _tie(self, judge: Any, query: Query, ranking: Ranking) -> None:
         """Join the rows that were examined in vain to those with the same signature."""
         rows, nodes, heads = self.rows, self.ties.nodes, ranking.tie_heads
         heads.clear()
         for slot in ranking.examined:
-            if rows[slot].ceiling == OUTSIDE or 0 == rows[slot].ceiling < ranking.floor:
+            ceiling = self.ceilings.of[slot]
+            if ceiling == OUTSIDE or 0 == ceiling < ranking.floor:
                 continue
             signature, known = judge.signature(rows[slot], query), len(heads.rows)
             head = heads.at(signature & 0x7FFFFFFF)
@@ -167,27 +179,23 @@ class Profile(Map[Row]):
             other = head.slot
             nodes[slot].signature = nodes[other].signature = signature
             head.slot = self.ties.join(other, slot, rows, query.names.terms)
-            rows[other if head.slot == slot else slot].ceiling = OUTSIDE
+            self.ceilings.of[other if head.slot == slot else slot] = OUTSIDE
 
     def _untie(self, slot: int) -> None:
         if self.ties.is_behind(slot):
             self.ties.step_out(slot)
-            self._lift(slot, math.inf)
+            self.ceilings.lift(slot, math.inf)
         while self.ties.has_followers(slot):
-            self._lift(self.ties.release_follower(slot), math.inf)
-
-    def _lift(self, slot: int, ceiling: float) -> None:
-        self.rows[slot].ceiling = ceiling
-        while slot >= FANOUT:
-            slot = slot // FANOUT - 1
-            self.rows[slot].beneath = max(self.rows[slot].beneath, ceiling)
+            self.ceilings.lift(self.ties.release_follower(slot), math.inf)
 
 
 class FadingSignal(Signal):
     """A signal whose `tags` is a `Profile`: between a tag's uses, its strength never rises."""
 
     def rank(self, query: Query, ranking: Ranking) -> None:
-        self.tags(query).search(self, query, ranking)
+        tags = self.tags(query)
+        if not tags.repeat_search(query, ranking):
+            tags.search(self, query, ranking)
 
     def consider(self, row: Any, slot: int, query: Query, ranking: Ranking) -> float:
         strength = self.strength(row, query)
@@ -202,9 +210,3 @@ class FadingSignal(Signal):
         than another whose signature has stayed the same.
         """
         raise NotImplementedError
-
-
-@compiled
-def _rounded_up(value: float) -> float:
-    """A little more than `value`, so that it is still a ceiling as a 32-bit float."""
-    return max(value + abs(value) * 1e-6 + (1e-37 if value else 0.0), -1e38)

@@ -65,8 +65,13 @@ class Mix(Kernel):
     def _offer(
         self, tag: int, personal: float, given: float, query: Query, ranking: Ranking
     ) -> None:
-        if not self.strongest.has(tag):
-            ranking.offer(tag, personal * rounded(self.personal.strength_of(tag, query)) + given)
+        own = self.personal.tags(query)
+        slot = own.find(tag)
+        if slot < 0:
+            ranking.offer(tag, given)
+        elif not self.strongest.has(tag):
+            strength = self.personal.strength(own.rows[slot], query)
+            ranking.offer(tag, personal * rounded(strength) + given)
 
 
 def mix(personal: Signal, beta: float) -> Mix:

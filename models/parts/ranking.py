@@ -92,8 +92,17 @@ class Ranking(Struct):
         if place < self.limit:
             ranked = best[place]
             ranked.score, ranked.tag, ranked.slot = score, tag, slot
-            if self.is_full:
-                self.floor = best.last.score - abs(best.last.score) * 1e-10
+            self._raise_floor()
+
+    def append(self, tag: int, score: float, slot: int) -> None:
+        """Add a tag at the end, with the score that it had in another ranking."""
+        ranked = self.best.push()
+        ranked.score, ranked.tag, ranked.slot = score, tag, slot
+        self._raise_floor()
+
+    def _raise_floor(self) -> None:
+        if self.is_full:
+            self.floor = self.best.last.score - abs(self.best.last.score) * 1e-10
 
     def scale(self, factor: float) -> None:
         """Multiply the scores, once all offers are in."""

@@ -9,9 +9,10 @@ from typing import Any, Generic, TypeVar
 
 from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec
 from tagstream.models.parts.events import Query
-from tagstream.models.parts.fading import Fading, Profile
+from tagstream.models.parts.fading import Profile
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.ranking import Ranking
+from tagstream.models.parts.tables import Keyed
 from tagstream.models.parts.ties import signed
 from tagstream.models.parts.trace import Trace
 
@@ -20,7 +21,7 @@ SLACK = 1.1  # ceilings hold until the shared part of σ has grown by this facto
 SHORT_SESSION = 32  # with up to this many tags, it is faster to look at each than to search
 
 
-class SessionTag(Fading):
+class SessionTag(Keyed):
     """A user's uses of a tag. Those from `uses.boundary` on were in its latest session."""
 
     session: Int32

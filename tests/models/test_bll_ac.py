@@ -2,11 +2,11 @@
 
 import pytest
 
-from tagstream import models
+from tagstream import models, replay, stream
 from tagstream.models.checks import sample_posts
 from tagstream.replay.synth import Synthetic
 from tests.support.agreement import assert_agrees
-from tests.support.held_out import compare, last_post_split
+from tests.support.held_out import HETREC, compare, last_post_split
 from tests.support.plain_paper import PlainBLLAC
 
 
@@ -28,6 +28,17 @@ def test_short_histories_are_exact(d, beta):
 def test_long_histories_are_within_a_percent():
     posts = Synthetic(600, users=3, tags=2_000, resources=10, days=30)
     assert_agrees(models.create("bll_ac"), PlainBLLAC(), posts, 0.01)
+
+
+def test_scores_on_last_fm_are_within_a_percent(data):
+    learned, held_out = last_post_split(replay.read(data / HETREC["hetrec-lastfm-2k"]))
+    model, exact = models.create("bll_ac"), PlainBLLAC()
+    stream.evaluate(learned, [model])
+    for post in learned:
+        exact.learn_one(post.to_query(), post.tags)
+    for post in held_out:
+        found, scores = model.score_one(post.to_query()), exact.scores(post.to_query())
+        assert found == pytest.approx({tag: scores[tag] for tag in found}, rel=0.01)
 
 
 def test_sampling_the_weak_cues_of_a_crowded_resource_keeps_the_best_tags():

@@ -19,7 +19,7 @@ FAST, SLOW, SLOWEST = 2.0, 12.0, 66.0  # the posts over which a use fades to 1/e
 LATELY = 0.25  # the weight of the latest post in a recent habit
 
 
-class Usage(Keyed):
+class TagUsage(Keyed):
     uses: Int32
     last_post: Int32
     fast: Float32  # as of `last_post`
@@ -52,7 +52,7 @@ class Person(Struct):
     staying: Habit
     imitation: Habit
     previous: PreviousPost
-    tags: Map[Usage]
+    tags: Map[TagUsage]
 
     def keep_only(self, keys: Any, terms: Any) -> None:
         self.tags.keep_only(keys, terms)
