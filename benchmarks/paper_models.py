@@ -1,5 +1,8 @@
 """The baselines of Kowald et al.: speed against their references, and cost as history grows."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -19,15 +22,40 @@ EXTREMES = {
     "a million tags": {"tags": 10**6},
 }
 QUERIES = 5_000
+TIMED = """
+import sys
+from tagstream import replay, stream
+name, data = sys.argv[1:]
+source = replay.Synthetic(int(data), seed=11) if data.isdigit() else replay.read(data)
+print(min(stream.evaluate(source, [name])[name]["seconds"] for _ in range(5)) / source.total)
+"""
 
 
 def measure() -> Iterator[Figure]:
     stream.evaluate(Synthetic(100), MODELS)  # compiles
+    yield from against_older_version()
     yield from against_plain()
     yield from against_power_iteration()
     yield from growth("synthetic", MODELS, 100_000)
     for name, shape in EXTREMES.items():  # folkrank has apr's code, and fm has pitf's
         yield from growth(name, ("girptm", "bll_ac", "cf", "apr", "pitf"), 30_000, **shape)
+
+
+def against_older_version() -> Iterator[Figure]:
+    """Run only if `BENCH_OLDER_PYTHON` names a Python that has the first release."""
+    older = os.environ.get("BENCH_OLDER_PYTHON")
+    if older is None:
+        return
+    datasets = {name: str(lobsters().parent.parent / file) for name, file in HETREC.items()}
+    for label, data in (datasets | {"synthetic": str(scaled(200_000))}).items():
+        for name, target in (("bll_c", 1.5), ("bll_ac", 3)):
+            before, now = (
+                float(subprocess.check_output([python, "-P", "-c", TIMED, name, data]))
+                for python in (older, sys.executable)
+            )
+            what = f"`{name}` against the first release, {label}"
+            detail = f"{now * 1e6:.2f} against {before * 1e6:.2f} µs a post"
+            yield Figure(what, before / now, at_least=target, detail=detail)
 
 
 def against_plain() -> Iterator[Figure]:
