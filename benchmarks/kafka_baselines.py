@@ -1,131 +1,143 @@
-"""The Hand-rolled and Bare client baselines. Run as a module, this is their producing process.
+"""What a user could pick instead: confluent-kafka, and a Quix Streams application.
 
-The Bare client gets the same tuning of the garbage collector, and is spared hashing its keys.
+Run as a script, this is a baseline's own process. It imports nothing of tagstream's, since Quix
+Streams has an environment of its own.
 """
 
-import gzip
-import json
+import secrets
 import struct
-import subprocess
 import sys
+import tempfile
 import time
-from itertools import cycle, islice
+from pathlib import Path
 
 import orjson
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 
-from benchmarks.harness import ROOT
-from tagstream.transport.clients import rare_collections
+HEADER = struct.Struct("<B8sqddB")
+"""The header of a replay's record: version, id, sequence number, planned, sent and role."""
 
-TUNED = {"batch_size": 262_144, "metrics_enabled": False}
-PLANNED = struct.Struct("<d")
-
-
-def load(file, count):
-    with gzip.open(file) as lines:
-        return [orjson.loads(line) for line in islice(lines, count)]
+_PLANNED = 3
+_REPLAY = bytes(8)
 
 
-def hand_rolled(address, topic, file, count):
-    """Posts a second, from the first send to the last score, with both sides running at once."""
-    from prometheus_client import CollectorRegistry, Gauge
-    from river import stats, utils
-
-    from tests.support.plain import PlainBLLC
-
-    model, registry = PlainBLLC(), CollectorRegistry()
-    f1, mrr = (utils.Rolling(stats.Mean, window_size=1_000) for _ in range(2))
-    f1_gauge, mrr_gauge = (Gauge(name, name, registry=registry) for name in ("f1", "mrr"))
-    consumer, start = _consumer(address, topic), None
-    with _producing("default", address, topic, file, count):
-        for record in islice(consumer, count):
-            start = start or record.timestamp / 1000
-            post = json.loads(record.value)
-            tags = post.pop("tags")
-            ranks = [rank for rank, tag in enumerate(model.predict_one(post), 1) if tag in tags]
-            model.learn_one(post, tags)
-            f1.update(2 * sum(rank <= 5 for rank in ranks) / (5 + len(tags)))
-            mrr.update(sum(1 / rank for rank in ranks) / len(tags))
-            f1_gauge.set(f1.get())
-            mrr_gauge.set(mrr.get())
-        seconds = time.time() - start
-    consumer.close()
-    return count / seconds
-
-
-@rare_collections()
-def bare_client(address, topic, file, count):
-    """Posts a second when only producing, and when only consuming and decoding."""
-    posts = load(file, count)
-    producer = KafkaProducer(bootstrap_servers=address, linger_ms=20, **TUNED)
-    producer.partitions_for(topic)
+def sending_rate(address, topic, posts):
+    """Posts a second, from the first send to the last acknowledgement."""
+    producer = _producer(address, topic, linger_ms=20)
+    produce, dumps, pack, clock = producer.produce, orjson.dumps, HEADER.pack, time.time
     start = time.perf_counter()
-    for post in posts:
-        producer.send(topic, orjson.dumps(post), post["user"].encode(), partition=0)
-    producer.flush()
-    producing = time.perf_counter() - start
-    producer.close()
+    for number, post in enumerate(posts):
+        now = clock()
+        headers = [("tagstream", pack(1, _REPLAY, number, now, now, 3))]
+        produce(topic, dumps(post), post["user"], headers=headers)
+        if not number % 1_000:
+            producer.poll(0)
+    assert not producer.flush(60)
+    return len(posts) / (time.perf_counter() - start)
 
-    consumer = _consumer(address, topic, max_poll_records=5_000, metrics_enabled=False)
-    left, start = count, time.perf_counter()
-    while left:
-        for records in consumer.poll(100).values():
-            left -= len([orjson.loads(record.value) for record in records])
-    consuming = time.perf_counter() - start
+
+def fill(address, topic, records):
+    """Write keys and values as an application would."""
+    producer = _producer(address, topic, linger_ms=20)
+    for key, value in records:
+        producer.produce(topic, orjson.dumps(value), key)
+    assert not producer.flush(60)
+
+
+def parsing_rate(address, topic, count, partitions):
+    """Posts a second that confluent-kafka and orjson parse, once the first have come."""
+    consumer = _consumer(address, topic, partitions)
+    first = seen = len(consumer.consume(1, 60))
+    start = time.perf_counter()
+    while seen < count:
+        records = consumer.consume(min(5_000, count - seen), 1)
+        for record in records:
+            orjson.loads(record.value())
+        seen += len(records)
+    seconds = time.perf_counter() - start
     consumer.close()
-    return count / producing, count / consuming
+    return (count - first) / seconds
 
 
-@rare_collections()
-def bare_latencies(address, topic, file, count, rate):
-    """Seconds from each post's planned time until a consumer has decoded it."""
-    consumer = _consumer(address, topic, max_poll_records=5_000, metrics_enabled=False)
-    latencies = []
-    with _producing("paced", address, topic, file, count, rate):
-        while len(latencies) < count:
-            for records in consumer.poll(100).values():
-                for record in records:
-                    orjson.loads(record.value)
-                    latencies.append(time.time() - PLANNED.unpack(record.headers[0][1])[0])
+def latencies(address, topic, count, start_sending):
+    """Seconds from each post's planned time until a consumer has parsed it."""
+    consumer, found = _consumer(address, topic, 1), []
+    with start_sending():
+        while len(found) < count:
+            record = consumer.poll(60)
+            orjson.loads(record.value())
+            found.append(time.time() - HEADER.unpack(record.headers()[0][1])[_PLANNED])
     consumer.close()
-    return latencies
+    return found
 
 
-def _consumer(address, topic, **settings):
-    consumer = KafkaConsumer(bootstrap_servers=address, **settings)
-    consumer.assign([TopicPartition(topic, 0)])
-    consumer.end_offsets([TopicPartition(topic, 0)])  # connects
-    consumer.seek(TopicPartition(topic, 0), 0)
+def _producer(address, topic, linger_ms):
+    settings = {
+        "bootstrap.servers": address,
+        "enable.idempotence": True,
+        "linger.ms": linger_ms,
+        "queue.buffering.max.messages": 0,  # no limit
+        "log_level": 3,
+    }
+    producer = Producer(settings)
+    producer.list_topics(topic)
+    time.sleep(1)  # for it to be given a producer's id
+    return producer
+
+
+def _consumer(address, topic, partitions):
+    settings = {
+        "bootstrap.servers": address,
+        "group.id": secrets.token_hex(6),
+        "enable.auto.commit": False,
+        "fetch.queue.backoff.ms": 10,  # or a full queue stops fetching for a second
+    }
+    consumer = Consumer(settings)
+    consumer.assign([TopicPartition(topic, partition, 0) for partition in range(partitions)])
     return consumer
 
 
-def _producing(*arguments):
-    command = [sys.executable, "-m", "benchmarks.kafka_baselines", *map(str, arguments)]
-    return subprocess.Popen(command, cwd=ROOT)
-
-
-def _produce_by_default(address, topic, file, count):
-    posts = load(file, int(count))
-    producer = KafkaProducer(bootstrap_servers=address)
-    for post in posts:
-        producer.send(topic, json.dumps(post).encode(), post["user"].encode())
-    producer.close()
-
-
-@rare_collections()
-def _produce_paced(address, topic, file, count, rate):
-    posts = load(file, int(count))
-    producer = KafkaProducer(bootstrap_servers=address, linger_ms=0, **TUNED)
-    producer.partitions_for(topic)
+def _send_paced(address, topic, file, rate):
+    posts = [orjson.loads(line) for line in Path(file).read_bytes().splitlines()]
+    producer = _producer(address, topic, linger_ms=0)
     start, gap = time.time(), 1 / float(rate)
-    for number, post in enumerate(islice(cycle(posts), int(count))):
+    for number, post in enumerate(posts):
         planned = start + number * gap
         if (early := planned - time.time()) > 0:
             time.sleep(early)
-        stamp = [("planned", PLANNED.pack(planned))]
-        producer.send(topic, orjson.dumps(post), post["user"].encode(), stamp, partition=0)
-    producer.close()
+        headers = [("tagstream", HEADER.pack(1, _REPLAY, number, planned, time.time(), 3))]
+        producer.produce(topic, orjson.dumps(post), post["user"], headers=headers)
+        producer.poll(0)
+    assert not producer.flush(60)
+
+
+def _parse_with_quix(address, topic, count):
+    """Prints posts a second, once the first has come."""
+    from quixstreams import Application
+
+    seen, start, count = 0, 0.0, int(count)
+
+    def note(post):
+        nonlocal seen, start
+        seen += 1
+        if seen == 1:
+            start = time.perf_counter()
+        elif seen == count:
+            print((count - 1) / (time.perf_counter() - start))
+            application.stop()
+
+    with tempfile.TemporaryDirectory() as state:
+        application = Application(
+            broker_address=address,
+            consumer_group=secrets.token_hex(6),
+            auto_offset_reset="earliest",
+            consumer_extra_config={"fetch.queue.backoff.ms": 10},
+            state_dir=state,
+            loglevel="ERROR",
+        )
+        application.dataframe(application.topic(topic, value_deserializer="json")).update(note)
+        application.run()
 
 
 if __name__ == "__main__":
-    {"default": _produce_by_default, "paced": _produce_paced}[sys.argv[1]](*sys.argv[2:])
+    {"paced": _send_paced, "quix": _parse_with_quix}[sys.argv[1]](*sys.argv[2:])

@@ -7,18 +7,24 @@ bytes follow their length, which is -1 for null.
 Here a *span* is the start and length of some bytes in an array, with that same -1.
 """
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import config, njit, types
 from numpy.typing import NDArray
+
+from tagstream.posts.code_cache import CodeCache
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
 
 KEY, VALUE, HEADERS = range(3)
 """Positions among a record's spans."""
+
+_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 
 _OUT = types.Array(types.uint8, 1, "C")
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
@@ -27,8 +33,16 @@ _NUMBER = types.int64
 
 
 def _compiled(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compiles at once, so that no post waits for it."""
-    return njit(arguments, cache=True)
+    """Compiles or loads at once, so that no post waits for it."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        dispatcher: Any = njit(function)
+        dispatcher._cache = CodeCache(repr((_DIGEST, function.__name__, config.BOUNDSCHECK)))
+        dispatcher.compile(arguments)
+        dispatcher.disable_compile()
+        return dispatcher  # type: ignore[no-any-return]
+
+    return decorate
 
 
 @_compiled(_NUMBER)
