@@ -27,7 +27,7 @@ _EVERY_CLIENT = {
 }
 _PRODUCER = {
     "enable_idempotence": True,
-    "batch_size": 512 << 10,
+    "batch_size": 1_000_000,  # a broker takes a little more by default
     "linger_ms": 0,  # records gather by themselves while the batch before them is on its way
     "delivery_timeout_ms": 2**31 - 1,  # an expired send would leave a gap; `Outbox` keeps the time
     "metadata_max_age_ms": 1_000,  # to notice soon that a topic was replaced

@@ -94,7 +94,9 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         """Ask about these topics now, and from time to time. Gives the future of the answer."""
         for topic in topics:
             self._metadata.add_topic(topic)
-        return self._metadata.request_update()
+        answer = self._metadata.request_update()
+        self._sender.wakeup()
+        return answer
 
     def topic_id(self, topic: str) -> str | None:
         """By the latest answer. None if that did not have the topic."""

@@ -94,9 +94,13 @@ class Outbox:
         """Take note of the acknowledgements that have come, without waiting for any."""
         self._settle()
 
-    def flush(self) -> None:
-        """Return when everything has been acknowledged, by topics that are still there."""
+    def drain(self) -> None:
+        """Return when everything has been acknowledged."""
         self._wait_until(0)
+
+    def flush(self) -> None:
+        """Drain, and make sure that the topics are still there."""
+        self.drain()
         self._confirm_topics()
 
     def close(self) -> None:

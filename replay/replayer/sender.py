@@ -120,7 +120,7 @@ class Sender:
                         progress.event_time = float(times[due.stop - 1])
                     yield
             yield
-        self._outbox.flush()
+        self._outbox.drain()
         self._posts = number
 
     def _pieces(self, batch: Batch) -> Iterator[Batch]:
@@ -149,7 +149,7 @@ class Sender:
         """Tell readers not to wait for more, if the broker can still be reached."""
         self._stop.set()
         with suppress(TagstreamError):
-            self._outbox.flush()
+            self._outbox.drain()
         self._outbox.close()  # it may have failed for good
         with suppress(TagstreamError):
             side = {marks.side_topic(self._plan.topic): self._plan.side_topic_id}
@@ -159,4 +159,4 @@ class Sender:
     def _end(self, source: Source, state: marks.State) -> None:
         self._outbox.flush()
         self._publish(source, state)
-        self._outbox.flush()
+        self._outbox.drain()
