@@ -15,6 +15,7 @@ from tagstream.cli import lifetime
 from tagstream.cli.flags import TablePrinting
 from tagstream.cli.printing import aside
 from tagstream.cli.results import print_result
+from tagstream.models.registry import Models
 from tagstream.posts.source import Source
 from tagstream.replay.signals import GRACE_SECONDS
 from tagstream.stream.evaluation import Evaluation
@@ -27,7 +28,9 @@ from tagstream.stream.specs.run import Spec
 _LAST_RESORT_SECONDS = GRACE_SECONDS + 3
 
 
-def run_and_print(spec: Spec, printing: TablePrinting, posts: Source | None = None) -> None:
+def run_and_print(
+    spec: Spec, printing: TablePrinting, posts: Source | None = None, models: Models | None = None
+) -> None:
     """The result is printed also after Ctrl-C, which is how an endless stream ends."""
     stdout = sys.stdout
 
@@ -38,7 +41,7 @@ def run_and_print(spec: Spec, printing: TablePrinting, posts: Source | None = No
     spec.refuse("is for Python; the command has --predictions", "keep_predictions")
     try:
         with aside():
-            run(spec, posts, None, [_Process(show), *terminal_progress()], show)
+            run(spec, posts, models, [_Process(show), *terminal_progress()], show)
     except Interrupted as stop:
         raise click.exceptions.Exit(0 if stop.is_endless else lifetime.INTERRUPTED) from None
 

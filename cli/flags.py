@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from tagstream.cli.logs import Logging, show_logs
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError
 from tagstream.posts.options import FLAG, Option, Options, one_of, option, path, resolved
@@ -49,7 +50,7 @@ def takes(
     The options named in `arguments` are given by position. Help lists those of `main` first.
     Those in `without` have no flag. `defaults` replace the options' own.
     """
-    known = {name: one for group in groups for name, one in group.definitions().items()}
+    known = {name: one for group in (*groups, Logging) for name, one in group.definitions().items()}
     shown = {name: replace(known[name], heading=MAIN) for name in main} | {"config": _CONFIG}
     shown |= {
         name: one for name, one in known.items() if name not in (*shown, *arguments, *without)
@@ -57,9 +58,11 @@ def takes(
 
     def decorate(function: Callable[..., None]) -> click.Command:
         def call(**typed: Any) -> None:
+            show_logs(Logging(_value(known["log_format"], typed["log_format"]) or "text"))
             given = {name: _value(one, typed[name]) for name, one in shown.items()}
             given |= {name: typed[name] for name in arguments}
             values = resolved({name: v for name, v in given.items() if v is not None}, known)
+            show_logs(Logging.among(values))  # which a config file may have set
             function(*(group.among((defaults or {}) | values) for group in groups))
 
         return _Command(

@@ -1,5 +1,6 @@
 """The `tagstream` program: finds the command, runs it, and turns errors into one line."""
 
+import logging
 import os
 import signal
 import sys
@@ -8,6 +9,7 @@ from importlib import import_module
 import click
 
 from tagstream.cli import lifetime
+from tagstream.cli.logs import Logging, show_logs
 from tagstream.posts.errors import TagstreamError
 
 # The summaries stand here so that `--help` imports no command.
@@ -18,6 +20,9 @@ COMMANDS = {
     "evaluate": "Evaluate recommenders on a Kafka topic.",
     "combine": "Add up the results of a group of workers.",
     "latency": "Load-test update latency.",
+    "compare": "Fail if a saved result is worse than another.",
+    "serve": "Answer requests for tags over HTTP.",
+    "export": "Save the models in a checkpoint.",
     "tune": "Search for a model's best parameters.",
     "analyze": "Draw the papers' figures for a dataset.",
     "inspect": "Describe a dataset.",
@@ -27,6 +32,8 @@ COMMANDS = {
     "models": "List the recommenders and their parameters.",
     "broker": "Run a local Apache Kafka.",
 }
+
+log = logging.getLogger("tagstream")
 
 
 class _Commands(click.Group):
@@ -54,9 +61,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="tagstream")
 def program() -> None:
     """Replay tagged posts as live traffic and evaluate tag recommenders on it."""
-    from tagstream.cli.printing import show_notices
-
-    show_notices()
 
 
 def main() -> None:
@@ -65,14 +69,15 @@ def main() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads spin at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     lifetime.starting()
+    show_logs(Logging())
     try:
         program()
     except TagstreamError as error:
-        click.echo(f"Error: {error}", err=True)
+        log.error(error)
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        click.echo(f"Error: {place}{error.strerror or error}", err=True)
+        log.error(f"{place}{error.strerror or error}")
         sys.exit(1)
     finally:
         lifetime.ending()

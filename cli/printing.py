@@ -10,7 +10,7 @@ import orjson
 
 
 def notice(message: str) -> None:
-    click.echo(message, err=True)
+    logging.getLogger("tagstream").info(message)
 
 
 def aside() -> AbstractContextManager[object]:
@@ -30,19 +30,6 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
     ) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def show_notices() -> None:
-    """Print what the library logs, such as how a file was understood."""
-
-    class Notices(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            notice(record.getMessage())
-
-    logger = logging.getLogger("tagstream")
-    logger.handlers = [Notices()]
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
 
 
 def print_json(value: object) -> None:

@@ -6,7 +6,9 @@ from tagstream.posts.lazy import exports
 
 if TYPE_CHECKING:
     from tagstream.stream.api import evaluate, recommendations
+    from tagstream.stream.checkpoint.trained import trained_models
     from tagstream.stream.evaluation import Evaluation
+    from tagstream.stream.gates.comparing import compare
     from tagstream.stream.group.combined import combine
     from tagstream.stream.observer import Observer, Step
     from tagstream.stream.predictions import PredictionsFile
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from tagstream.stream.runners.python import ModelError
     from tagstream.stream.running import run
     from tagstream.stream.scoring.for_river import F1, MRR, RankingMetric
+    from tagstream.stream.serving.server import serve
     from tagstream.stream.settings import Settings
     from tagstream.stream.specs.run import Spec
 
@@ -31,9 +34,12 @@ __all__ = [
     "Spec",
     "Step",
     "combine",
+    "compare",
     "evaluate",
     "recommendations",
     "run",
+    "serve",
+    "trained_models",
 ]
 
 __getattr__ = exports(
@@ -49,6 +55,9 @@ __getattr__ = exports(
         "Settings": "settings",
         "Spec": "specs.run",
         "combine": "group.combined",
+        "compare": "gates.comparing",
         "run": "running",
+        "serve": "serving.server",
+        "trained_models": "checkpoint.trained",
     },
 )

@@ -46,6 +46,9 @@ class Evaluation:
     partition_scores: dict[int, dict[str, Scores]] | None = None
     """In a group of workers, each model's scores on each partition that this one now owns."""
 
+    round_seconds = ROUND_SECONDS
+    """About how long a round is to take. An observer may change it."""
+
     def __init__(
         self, models: Mapping[str, Model], settings: Settings, observers: Sequence[Observer] = ()
     ) -> None:
@@ -258,9 +261,9 @@ class Evaluation:
         batch, started = self._with_own_roles(batch), time.time()
         plan, context, outputs = self.model_set.run_round(batch)
         finished = time.time()
-        if (count == size and not whole) or finished - started > ROUND_SECONDS:
+        if (count == size and not whole) or finished - started > self.round_seconds:
             pace = count / max(finished - started, 1e-6)
-            self._round_size = int(min(max(pace * ROUND_SECONDS, 1), 4 * size, 4 * BATCH_SIZE))
+            self._round_size = int(min(max(pace * self.round_seconds, 1), 4 * size, 4 * BATCH_SIZE))
 
         entries, error = plan.entries, None
         if failed := [output for output in outputs.values() if output.error]:

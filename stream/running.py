@@ -21,12 +21,14 @@ from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.observers import observers_for
 from tagstream.stream.findings.summary import tables
 from tagstream.stream.findings.table import make_folder, save_tables
+from tagstream.stream.gates.gatekeeper import Gatekeeper
 from tagstream.stream.monitor.redaction import public_names, redacted
 from tagstream.stream.monitor.watching import watching
 from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile, PredictionsTable, PredictionsTopic
 from tagstream.stream.progress import notebook_progress
 from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.serving.saving import model_files, save_models
 from tagstream.stream.silence import Silence
 from tagstream.stream.specs.run import Spec
 
@@ -50,9 +52,9 @@ def run(
             result = job.evaluate(observers)
         except (Interrupted, TagstreamError) as stop:
             if stop.result:
-                show(job.conclude(stop.result))
+                job.conclude(stop.result, show, getattr(stop, "is_endless", False))
             raise
-        show(job.conclude(result))
+        job.conclude(result, show, is_whole=True)
         if result.rejected and not result.posts:
             raise InputError(f"all {result.rejected:,} records were rejected")
         return result
@@ -72,6 +74,11 @@ class _Run(Observer):
         if self._is_topic and any(isinstance(model, Logged) for model in self._models.values()):
             spec = spec.updated(suggested_field=spec.reading.fields.suggested_field or "suggested")
         self.spec = spec
+        self._gatekeeper = Gatekeeper(spec)
+        output = spec.serving.save_model
+        self._model_files = model_files(self._models, output) if output else {}
+        if spec.serving.serve and not (spec.models or models):
+            raise InputError("name the model to serve, with -m")
         described = {"models": [repeatable_spec(model) for _, model in self._given]}
         self._recorded = spec.updated(**described | _origin_of(spec, posts))
 
@@ -108,15 +115,28 @@ class _Run(Observer):
         if spec.fingerprint not in (None, result.fingerprint):
             result.caveats.append(f"The data is not that of the fingerprint {spec.fingerprint}.")
 
-    def conclude(self, result: Result) -> Result:
-        if folder := self.spec.outputs.save_tables:
-            save_tables(tables(result), folder, self._data.inputs if self._data else ())
-        return result
+    def conclude(self, result: Result, show: Callable[[Result], object], is_whole: bool) -> None:
+        """Write what is to be kept, show the result, and raise if it misses a threshold."""
+        inputs = self._data.inputs if self._data else ()
+        try:
+            self._gatekeeper.conclude(result, is_whole, inputs)
+            if folder := self.spec.outputs.save_tables:
+                save_tables(tables(result), folder, inputs)
+            if self._model_files and not result.error:
+                save_models(self._models, self._model_files)
+        finally:
+            show(result)
+        self._gatekeeper.require_passed(result)
 
     def _observers(self, own: Sequence[Observer]) -> list[Observer]:
         spec, outputs = self.spec, self.spec.outputs
         make_folder(outputs.save_tables)
         observers = [self, *observers_for(spec, list(self._models)), Silence(), *own]
+        observers += self._gatekeeper.observers
+        if address := spec.serving.serve:
+            from tagstream.stream.serving.live import serving_live
+
+            observers.append(self._stack.enter_context(serving_live(address, self._models)))
         observers += [PredictionsFile(outputs.predictions)] if outputs.predictions else []
         observers += [PredictionsTable(spec.study.metrics)] if outputs.keep_predictions else []
         words = [

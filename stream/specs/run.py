@@ -10,6 +10,8 @@ from tagstream.replay.spec import TrafficSpec
 from tagstream.stream.monitor.options import Watching
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
+from tagstream.stream.specs.gates import Gates
+from tagstream.stream.specs.serving import Serving
 from tagstream.stream.specs.suites import SUITES
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.settings import TOPIC, Endpoint
@@ -103,6 +105,8 @@ class Spec(TrafficSpec):
     settings: Settings = field(default_factory=Settings)
     study: Study = field(default_factory=Study)
     outputs: Outputs = field(default_factory=Outputs)
+    gates: Gates = field(default_factory=Gates)
+    serving: Serving = field(default_factory=Serving)
     watching: Watching = field(default_factory=Watching)
     operation: Operation = field(default_factory=Operation)
     consuming: Consuming = field(default_factory=Consuming)
@@ -122,7 +126,15 @@ class Spec(TrafficSpec):
         if self.operation.group:
             moving = "would miss posts, which move between a group's workers: use --output-topic"
             self.refuse(moving, "predictions", "keep_predictions")
-            whole = ("splits", "intervals", "against", "report")
+            whole = (
+                "splits",
+                "intervals",
+                "against",
+                "report",
+                "save_result",
+                "save_model",
+                "serve",
+            )
             self.refuse("needs every post in one process, so not with --group", *whole)
 
     @property
