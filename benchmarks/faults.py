@@ -201,9 +201,7 @@ class Rig(ExitStack):
             topics.delete(self.topic)
 
     def wipe_broker(self) -> None:
-        port = int(self.broker.address.rpartition(":")[2])
-        self.broker.stop(kill=True)
-        self.enter_context(LocalBroker(port))
+        self.broker.wipe()
 
     def failures(self) -> list[tuple[int, bool]]:
         """Each command's exit code, and whether its last words are an error about the topic."""

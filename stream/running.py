@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tagstream import replay
 from tagstream.models.logged import Logged
@@ -31,6 +31,10 @@ from tagstream.stream.result import Interrupted, Result
 from tagstream.stream.serving.saving import model_files, save_models
 from tagstream.stream.silence import Silence
 from tagstream.stream.specs.run import Spec
+from tagstream.transport.consuming.settings import Consuming
+
+if TYPE_CHECKING:
+    from tagstream.transport.consuming.consumer import Topic
 
 log = logging.getLogger(__name__)
 
@@ -181,14 +185,19 @@ class _Run(Observer):
         )
 
     def _topic(self, position: dict[str, Any] | None) -> Source:
+        consuming = self.spec.consuming
+        if position == {} and consuming.start == "end":  # the topic was empty, so all of it is new
+            consuming = replace(consuming, start="beginning")
+        return self._open_topic(consuming, None, position)
+
+    def _open_topic(self, consuming: Consuming, *place: Any, **options: Any) -> "Topic":
         from tagstream.posts.fields.mapping import Decoder
         from tagstream.transport.consuming.consumer import Topic
 
-        spec, consuming = self.spec, self.spec.consuming
-        if position == {} and consuming.start == "end":  # the topic was empty, so all of it is new
-            consuming = replace(consuming, start="beginning")
+        spec = self.spec
+        options["fields_used_elsewhere"] = bool(spec.operation.warm_start)
         return Topic(
-            *spec.kafka.existing(), consuming, Decoder(spec.reading.fields), None, position
+            *spec.kafka.existing(), consuming, Decoder(spec.reading.fields), *place, **options
         )
 
     def _history(self) -> Source | None:
@@ -212,9 +221,8 @@ class _Run(Observer):
 
         result = None
         try:
-            worker = Worker(
-                self.spec, new_models, self._source_identity(), self._history(), observers
-            )
+            shared = self._source_identity(), self._history(), self._open_topic
+            worker = Worker(self.spec, new_models, *shared, observers)
             return (result := worker.run())
         except Interrupted as stop:
             result = stop.result

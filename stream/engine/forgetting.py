@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.models.native import State, entry
+from tagstream.models.native.state import part_of
 from tagstream.models.parts.tables import Table
-from tagstream.models.pruning import TABLES, Pruning, part_of
+from tagstream.models.pruning import TABLES, Pruning
 from tagstream.models.trimming import RecentTags, Uses, trim
 from tagstream.posts.batch import Batch
 from tagstream.posts.role import LATE, LEARN, UNCONFIRMED

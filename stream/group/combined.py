@@ -66,6 +66,7 @@ def combined(ledger: GroupLog) -> Result:
         late=sum(account.late for account in accounts.values()),
         synthetic=source.get("synthetic", False),
         interrupted=False,
+        fingerprint=source.get("fingerprint"),
         caveats=caveats,
         settings=dict(charter.settings),
         models=figures,

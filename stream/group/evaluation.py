@@ -1,7 +1,7 @@
 """A worker's share of an evaluation, for as long as it owns the same partitions."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from tagstream.stream.observer import Observer, Step
 from tagstream.stream.runners.base import SCORE_WHOLE, Saved
 from tagstream.stream.settings import Settings
 from tagstream.transport.consuming.consumer import Topic
-from tagstream.transport.consuming.merge import Reject
 from tagstream.transport.records import partitions_of
 
 HOME = 0
@@ -32,24 +31,6 @@ def scope_of(model: Model) -> str:
     return scope
 
 
-class SharedTopic(Topic):
-    """A topic of whose unusable records this worker answers only for those that `claim` gives."""
-
-    claim: Callable[[Reject], bool]
-
-    def _reject(self, rejects: list[Reject]) -> None:
-        super()._reject(list(filter(self.claim, rejects)))
-
-    def flush_dead_letters(self) -> None:
-        if self._dead_letters:
-            self._dead_letters.flush()
-
-    @property
-    def rejected_before(self) -> int:
-        """Rows that the replayer could not use."""
-        return self.rejected - self._bad
-
-
 class WorkerEvaluation(Evaluation):
     """Learns the stream from its start, and scores the posts that `accounts` do not yet hold.
 
@@ -57,7 +38,7 @@ class WorkerEvaluation(Evaluation):
     wherever it was written.
     """
 
-    source: SharedTopic
+    source: Topic
 
     def __init__(
         self,
@@ -86,8 +67,8 @@ class WorkerEvaluation(Evaluation):
         """End the run because the partitions are another's, and stop showing them as ours."""
         self.stopping, self.partition_scores = True, {}
 
-    def claim(self, reject: Reject) -> bool:
-        partition = reject.record.partition
+    def claims(self, partition: int) -> bool:
+        """Whether the partition's next bad record is ours to report, and was not counted before."""
         if not (account := self.accounts.get(partition)):
             return False
         known, account.rejected = self._meet(f"rejects {partition}", 1, account.rejected)
@@ -95,7 +76,7 @@ class WorkerEvaluation(Evaluation):
 
     def make_durable(self) -> None:
         super().make_durable()
-        self.source.flush_dead_letters()
+        self.source.flush()
 
     def save(self) -> Saved:
         accounts = [[partition, account.save()] for partition, account in self.accounts.items()]

@@ -34,9 +34,10 @@ class Reporter(Observer):
             if account.progress != self._entered.get(partition):
                 account.source = {
                     "name": share.source.name,
+                    "fingerprint": share.source.fingerprint,
                     "synthetic": share.source.synthetic,
                     "caveats": share.caveats,
-                    "rejected": share.source.rejected_before,
+                    "rejected": share.source.rejected_by_replayer,
                 }
                 self._ledger.enter(partition, account)
                 self._entered[partition] = account.progress

@@ -16,14 +16,13 @@ from typing import Any
 
 from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError
-from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
 from tagstream.stream.checkpoint import Checkpoints, Identity, of_evaluation
 from tagstream.stream.checkpoint.folder import Folder
 from tagstream.stream.checkpoint.identity import difference
 from tagstream.stream.engine.model_set import require_saveable
 from tagstream.stream.group.combined import combined
-from tagstream.stream.group.evaluation import HOME, SharedTopic, WorkerEvaluation, scope_of
+from tagstream.stream.group.evaluation import HOME, WorkerEvaluation, scope_of
 from tagstream.stream.group.log import GroupConfig, GroupLog
 from tagstream.stream.group.membership import Membership
 from tagstream.stream.group.partition_scores import PartitionScores
@@ -49,11 +48,13 @@ class Worker:
         new_models: Callable[[], Mapping[str, Model]],
         identity: Identity,
         history: Source | None,
+        open_topic: Callable[..., Topic],
         observers: Sequence[Observer],
     ) -> None:
         self.spec, self.group = spec, str(spec.operation.group)
         self.cluster, self.topic = spec.kafka.existing()
         self._new_models, self._history, self._observers = new_models, history, observers
+        self._open_topic = open_topic
         self._folder = spec.operation.checkpoint
         self._spare: Mapping[str, Model] | None = new_models()
         self._scopes = {name: scope_of(model) for name, model in self._spare.items()}
@@ -111,7 +112,7 @@ class Worker:
         """`None` until the topic is there, and has shown whether it holds a replay."""
         if not locate(self._ledger.topics, self.topic, consuming, None, {}):
             return None
-        source = Topic(self.cluster, self.topic, consuming)
+        source = self._open_topic(consuming)
         names, settings = list(self._scopes), self.spec.settings.summary()
         return GroupConfig(
             self._identity, names, settings, source.partition_count, source.position()
@@ -175,9 +176,7 @@ class Worker:
         if share.told_to_stop:
             raise KeyboardInterrupt
 
-    def _prepare(
-        self, partitions: list[int], stack: ExitStack
-    ) -> tuple[WorkerEvaluation, SharedTopic]:
+    def _prepare(self, partitions: list[int], stack: ExitStack) -> tuple[WorkerEvaluation, Topic]:
         spec, charter = self.spec, self._charter
         models, self._spare = self._spare or self._new_models(), None
         accounts = {p: self._inherited(p) for p in partitions}
@@ -202,11 +201,7 @@ class Worker:
             checkpoints.attach(share)
         if self._history is not None and not share.resumed:
             share.warm_start(self._history)
-        source = SharedTopic(
-            self.cluster, self.topic, spec.consuming, Decoder(spec.reading.fields), read, position
-        )
-        source.claim = share.claim
-        return share, source
+        return share, self._open_topic(spec.consuming, read, position, claims=share.claims)
 
     def _inherited(self, partition: int) -> PartitionScores:
         known = self._ledger.accounts.get(partition)

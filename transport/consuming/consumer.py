@@ -97,10 +97,6 @@ class Topic(Source):
         return f"{place.found.id}:" + ",".join(f"{start}..{end}" for start, end in spans)
 
     @property
-    def _bad(self) -> int:
-        return self._rejects.total
-
-    @property
     def lag(self) -> int:  # type: ignore[override]
         """Posts in the topic that are not given out yet. Another's record counts as one post.
 
