@@ -159,9 +159,9 @@ class Spec(TrafficSpec):
                 return list(map(masked, value))
             return redacted(value) if isinstance(value, str) else value
 
-        return {name: masked(value) for name, value in self.to_dict().items()} | {
-            "fingerprint": None
-        }
+        # A run that repeats this one pins its own data, and must not write over this result.
+        not_repeated = {"fingerprint": None, "save_result": None, "keep_predictions": False}
+        return {name: masked(value) for name, value in self.to_dict().items()} | not_repeated
 
 
 @dataclass(frozen=True)
