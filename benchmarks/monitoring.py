@@ -14,9 +14,9 @@ from benchmarks.harness import Figure, lobsters, scaled
 from tagstream import models, replay, stream
 from tagstream.stream.latency import Load, hold
 from tagstream.stream.latency.laps import Laps
-from tagstream.stream.monitor.measures.drift import Drift
+from tagstream.stream.monitor.measures.drift import DriftDetector
 from tagstream.stream.monitor.monitor import Monitor
-from tagstream.stream.monitor.planted import Renamed
+from tagstream.stream.monitor.planted import PlantedDrift
 from tagstream.stream.monitor.server import serve
 from tagstream.stream.scoring.metrics import per_post
 from tests.support.monitoring import chromium, fetch
@@ -55,7 +55,7 @@ def overhead():
                 page, done = browser.new_page(), threading.Event()
                 page.goto(url)
                 throughput(Laps(posts, 1_000), monitor)
-                page.wait_for_selector("#f1 canvas")  # the page has loaded and drawn once
+                page.wait_for_selector("#accuracy canvas")  # the page has loaded and drawn once
                 scraper = threading.Thread(target=scrape, args=(url, done))
                 scraper.start()
                 watched.append(throughput(posts, monitor))
@@ -89,14 +89,14 @@ def drift():
             for own in scores
             for _ in range(SHUFFLES)
         ]
-        false = sum(len(Drift().alarms(own)) for own in shuffled) / sum(map(len, shuffled))
-        real = ", ".join(str(len(Drift().alarms(own))) for own in scores)
+        false = sum(len(DriftDetector().alarms(own)) for own in shuffled) / sum(map(len, shuffled))
+        real = ", ".join(str(len(DriftDetector().alarms(own))) for own in scores)
         detail = f"alarms in its own order, of {data.total:,} posts: {real}"
         yield Figure(
             f"False drift alarms on {name}", false * 1e6, " a million posts", detail=detail
         )
 
-        renamed = scores_of(Renamed(data, middle))
+        renamed = scores_of(PlantedDrift(data, middle))
         after = slice(middle, middle + 5_000)
         falls = ", ".join(
             f"`{model}` {delay(new, middle)} "
@@ -110,7 +110,7 @@ def drift():
 
 
 def delay(scores, planted):
-    return next((at - planted for at in Drift().alarms(scores) if at >= planted), np.inf)
+    return next((at - planted for at in DriftDetector().alarms(scores) if at >= planted), np.inf)
 
 
 def scores_of(source):

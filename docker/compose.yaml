@@ -70,7 +70,8 @@ services:
     <<: *serving
     command: >-
       evaluate --kafka kafka:19092 --topic posts -m mp_ur -m bll_c -m tim
-      --follow --checkpoint /data/checkpoint --listen 0.0.0.0:9464
+      --follow --checkpoint /data/checkpoint --listen 0.0.0.0:9464 --show-posts
+    # Published on loopback only. For real posts, set TAGSTREAM_TOKEN instead of --show-posts.
     ports: ["127.0.0.1:9464:9464"]
     depends_on:
       kafka: { condition: service_healthy }

@@ -149,7 +149,9 @@ class _Run(Observer):
             *self._recorded.command_line(),
         ]
         command = shlex.join(map(redacted, words))
-        observers += self._stack.enter_context(watching(spec.watching, command))
+        observers += self._stack.enter_context(
+            watching(spec.watching, command, measures=spec.study.metrics)
+        )
         if topic := spec.consuming.output_topic:
             from tagstream.transport.output import Publisher
 

@@ -34,12 +34,14 @@ def command(demo: Demo, printing: TablePrinting) -> None:
     from tagstream.cli.evaluating import run_and_print
     from tagstream.replay import Synthetic
     from tagstream.stream.latency.laps import Laps
-    from tagstream.stream.monitor.planted import Renamed
+    from tagstream.stream.monitor.planted import PlantedDrift
 
     if not 2 <= (posts := round(demo.duration * demo.rate)) <= 1e12:
         raise InputError("--duration times --rate must come to between 2 and a trillion posts")
     spec = Spec.among(demo.values() | {"listen": demo.watching.listen or _free_port()})
-    run_and_print(spec, printing, Laps(Renamed(Synthetic(posts, demo.seed), posts // 2), posts))
+    run_and_print(
+        spec, printing, Laps(PlantedDrift(Synthetic(posts, demo.seed), posts // 2), posts)
+    )
 
 
 def _free_port() -> int:

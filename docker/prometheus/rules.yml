@@ -14,6 +14,23 @@ groups:
         expr: |
           sum by (job, model) (delta(max by (job, model, partition) (tagstream_f1_sum_total)[1h:]))
           / (sum by (job, model) (delta(max by (job, model, partition) (tagstream_scored_posts_total)[1h:])) > 0)
+      - record: job:tagstream_rejected_posts:rate5m
+        expr: sum by (job) (rate(tagstream_rejected_posts_total[5m]))
+      - record: job:tagstream_records:rate5m
+        expr: |
+          sum by (job) (
+            rate(tagstream_consumed_posts_total[5m]) + rate(tagstream_rejected_posts_total[5m])
+            + (rate(tagstream_duplicates_total[5m]) or 0 * tagstream_running)
+            + (rate(tagstream_edits_total[5m]) or 0 * tagstream_running)
+            + (rate(tagstream_deletes_total[5m]) or 0 * tagstream_running)
+          )
+      # A target that was once tagstream is remembered for as long as it is scraped.
+      - record: instance:tagstream:seen
+        expr: |
+          group by (job, instance) (
+            tagstream_running or tagstream_sent_posts_total
+            or last_over_time(instance:tagstream:seen[1d])
+          ) and on (job, instance) up
 
   - name: tagstream-alerts
     rules:
@@ -47,11 +64,75 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "No post has reached the evaluator for five minutes."
+          summary: "The evaluator has finished no post for five minutes."
 
+      - alert: TagstreamStalled
+        expr: tagstream_stalled_seconds > 30
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.model }} has not answered for {{ $value | humanizeDuration }}."
+
+      - alert: TagstreamLoopStuck
+        expr: |
+          tagstream_heartbeat_age_seconds > 60
+          unless on (job, instance) tagstream_stalled_seconds > 30
+        labels: { severity: critical }
+        annotations:
+          summary: "The evaluator has waited {{ $value | humanizeDuration }} for its input or output."
+
+      - alert: TagstreamRejectedRecords
+        expr: job:tagstream_rejected_posts:rate5m / job:tagstream_records:rate5m > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the records are unusable."
+
+      - alert: TagstreamFailedCalls
+        expr: |
+          sum by (job, model) (rate(tagstream_failed_calls_total[5m]))
+          / on (job) group_left sum by (job) (rate(tagstream_consumed_posts_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Calls to {{ $labels.model }} fail on {{ $value | humanizePercentage }} of the posts."
+
+      - alert: TagstreamDuplicates
+        expr: sum by (job) (rate(tagstream_duplicates_total[5m])) / job:tagstream_records:rate5m > 0.2
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the records repeat a post."
+
+      - alert: TagstreamEdits
+        expr: sum by (job) (rate(tagstream_edits_total[5m])) / job:tagstream_records:rate5m > 0.5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the records are edits, which are not scored."
+
+      - alert: TagstreamUnmatchedPosts
+        expr: |
+          sum by (job) (rate(tagstream_unmatched_posts_total[5m]))
+          / sum by (job) (rate(tagstream_consumed_posts_total[5m])) > 0.2
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the posts have no logged suggestions."
+
+      # The job's name matters only for a target that has never answered.
       - alert: TagstreamDown
-        expr: up{job=~"evaluator|replayer"} == 0
+        expr: |
+          up == 0 and on (job, instance)
+          (instance:tagstream:seen or up{job=~"evaluator|replayer|.*tagstream.*"})
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: "The {{ $labels.job }} does not answer."
+
+      # Service discovery drops a target that has died, so that `up` is missing and not 0.
+      - alert: TagstreamGone
+        expr: max by (job) (last_over_time(instance:tagstream:seen[1h])) unless on (job) up
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The {{ $labels.job }} has no target left."

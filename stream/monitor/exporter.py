@@ -8,11 +8,22 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from tagstream.stream.monitor.measures.durations import Durations
-from tagstream.stream.monitor.snapshot import Snapshot
+from tagstream.stream.monitor.snapshot import Progress, Snapshot
 from tagstream.stream.scoring.metrics import REPORTED
 
 BUCKETS = [float(f"{step}e{power}") for power in range(-7, 2) for step in (1, 2.5, 5)]
 """From 100 ns to 50 s."""
+
+LONG_BUCKETS = [*BUCKETS, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6]
+"""On to 11 days, since a post may lie in its topic for long."""
+
+_OTHER_RECORDS = {
+    "duplicates": "Records that repeated a post.",
+    "edits": "Records that changed a post.",
+    "deletes": "Records that deleted a post.",
+    "unmatched_posts": "Posts for which no suggestions were logged.",
+    "unmatched_suggestions": "Logged suggestions for which no post came.",
+}
 
 Labels = dict[str, str]
 Samples = Iterable[tuple[Labels, float | None]]
@@ -35,6 +46,7 @@ class Exporter(Collector):
                 *_scores(snapshot),
                 *_models(snapshot),
                 *_stream(snapshot),
+                *_faults(snapshot.progress),
                 *_timings(snapshot),
             ]
             yield from (family for family in families if family.samples)
@@ -78,7 +90,7 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
 
 
 def _stream(snapshot: Snapshot) -> Iterator[Metric]:
-    counts = snapshot.counts
+    counts = snapshot.progress.counts
     for family, name, meaning, value in (
         (_counter, "consumed_posts", "Posts that the models have been given.", counts.consumed),
         (_counter, "late_posts", "Posts that came too late and were scored apart.", counts.late),
@@ -93,16 +105,37 @@ def _stream(snapshot: Snapshot) -> Iterator[Metric]:
         yield family(name, meaning, [({}, value)])
 
 
+def _faults(progress: Progress) -> Iterator[Metric]:
+    calls, stall = progress.failed_calls, dict([progress.stall] if progress.stall else [])
+    stalls = (({"model": model}, stall.get(model, 0)) for model in calls)
+    yield _gauge("stalled_seconds", "How long a call has lasted, if over a second.", stalls)
+    meaning = "Time since the loop last came round or finished a post."
+    yield _gauge("heartbeat_age_seconds", meaning, [({}, progress.heartbeat_age)])
+
+    failed = (({"model": model}, sum(causes.values())) for model, causes in calls.items())
+    yield _counter("failed_calls", "Calls to the model that failed.", failed)
+    by_cause = (
+        ({"model": model, "cause": cause}, count)
+        for model, causes in calls.items()
+        for cause, count in causes.items()
+    )
+    yield _counter("failed_calls_by_cause", "The failed calls, by cause.", by_cause)
+    rejected = (({"cause": cause}, count) for cause, count in progress.rejected_by_cause.items())
+    yield _counter("rejected_by_cause", "The unusable rows or records, by cause.", rejected)
+    for kind, count in progress.other_records.items():
+        yield _counter(kind, _OTHER_RECORDS.get(kind, "Records of this kind."), [({}, count)])
+
+
 def _timings(snapshot: Snapshot) -> Iterator[Metric]:
     timings = snapshot.timings
     for action, models in ("predict", timings.predict), ("learn", timings.learn):
         series = (({"model": snapshot.models[name].label}, times) for name, times in models.items())
         yield _histogram(action, f"Time to {action} one post.", series)
     if timings.end_to_end.count:
-        meaning = "Time from when a post was planned to be sent until it was scored."
-        yield _histogram("end_to_end", meaning, [({}, timings.end_to_end)])
+        meaning = "Time from a post's planned sending, or its record's timestamp, to its score."
+        yield _histogram("end_to_end", meaning, [({}, timings.end_to_end)], LONG_BUCKETS)
         stages = (({"stage": stage}, times) for stage, times in timings.stages.items())
-        yield _histogram("stage", "The end-to-end time, in its parts.", stages)
+        yield _histogram("stage", "The end-to-end time, in its parts.", stages, LONG_BUCKETS)
 
 
 def _gauge(name: str, meaning: str, samples: Samples) -> Metric:
@@ -120,11 +153,16 @@ def _filled(family: Metric, suffix: str, samples: Samples) -> Metric:
     return family
 
 
-def _histogram(name: str, meaning: str, series: Iterable[tuple[Labels, Durations]]) -> Metric:
+def _histogram(
+    name: str,
+    meaning: str,
+    series: Iterable[tuple[Labels, Durations]],
+    bounds: list[float] = BUCKETS,
+) -> Metric:
     family = HistogramMetricFamily(f"tagstream_{name}_seconds", meaning)
     for labels, times in series:
         buckets = [
-            *zip(map(str, BUCKETS), times.at_most(BUCKETS), strict=True),
+            *zip(map(str, bounds), times.at_most(bounds), strict=True),
             ("+Inf", times.count),
         ]
         for bound, count in buckets:

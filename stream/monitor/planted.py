@@ -10,7 +10,7 @@ from tagstream.posts.batch import Batch
 from tagstream.posts.source import Derived, Source
 
 
-class Renamed(Derived):
+class PlantedDrift(Derived):
     """After `after` posts, everyone spells every tag anew, so what was learned stops working."""
 
     def __init__(self, source: Source, after: int) -> None:

@@ -1,6 +1,8 @@
 """Serving a monitor's figures: `/metrics` for Prometheus, and the live page at `/`."""
 
+import hmac
 import ipaddress
+import os
 import re
 import socket
 import socketserver
@@ -10,29 +12,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from tagstream.posts.errors import TagstreamError
+from tagstream.posts.options import LOOPBACK
 from tagstream.stream.monitor import page
 from tagstream.stream.monitor.exporter import Exporter
+from tagstream.stream.monitor.page.view import View
 from tagstream.stream.monitor.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from tagstream.stream.monitor.monitor import Monitor
 
-LOOPBACK = "127.0.0.1"
+TOKEN_VARIABLE = "TAGSTREAM_TOKEN"
 PUSH_SECONDS = 1.0
 _PARTING_SECONDS = 2.0
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Making one takes the port, so that a busy one is known before anything slow is done."""
+    """Making one takes the port, so that a busy one is known before anything slow is done.
+
+    Off loopback, users' posts go only to viewers who have the token, unless `show_posts` is set.
+    """
 
     allow_reuse_address = sys.platform != "win32"  # where it would allow two on one port
     daemon_threads = True
 
-    def __init__(self, host: str = LOOPBACK, port: int = 0) -> None:
+    def __init__(self, host: str = LOOPBACK, port: int = 0, show_posts: bool = False) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -46,6 +54,8 @@ class Server(socketserver.ThreadingTCPServer):
         self.viewers: set[threading.Thread] = set()
         self._host = host.lower()
         self._bound = ipaddress.ip_address(self.socket.getsockname()[0])
+        self.is_loopback, self.show_posts = self._bound.is_loopback, show_posts
+        self.token = os.environ.get(TOKEN_VARIABLE, "")
 
     @property
     def url(self) -> str:
@@ -68,10 +78,14 @@ class Server(socketserver.ThreadingTCPServer):
             for viewer in list(self.viewers):
                 viewer.join(_PARTING_SECONDS)
 
-    def may_show_posts_to(self, host_header: str) -> bool:
+    def shows_posts_to(self, token: str) -> bool:
+        has_token = hmac.compare_digest(token.encode(), os.fsencode(self.token))
+        return self.is_loopback or self.show_posts or (has_token and bool(token))
+
+    def answers_to(self, host_header: str) -> bool:
         """On loopback, a foreign name is a web site that has pointed its own name at us."""
         name = re.sub(r":\d+$", "", host_header).strip("[]").lower()
-        return not self._bound.is_loopback or name in ("localhost", self._host, str(self._bound))
+        return not self.is_loopback or name in ("localhost", self._host, str(self._bound))
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError | TimeoutError):
@@ -79,9 +93,11 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def serve(monitor: "Monitor", host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
+def serve(
+    monitor: "Monitor", host: str = LOOPBACK, port: int = 0, show_posts: bool = False
+) -> Iterator[str]:
     """Serve a monitor for the duration, and yield the address. Port 0 takes a free one."""
-    with Server(host, port) as server, server.showing(monitor):
+    with Server(host, port, show_posts) as server, server.showing(monitor):
         yield server.url
 
 
@@ -90,17 +106,17 @@ class _Handler(MetricsHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
+        path, _, query = self.path.partition("?")
         if path == "/metrics":
             self.registry = self.server.registry
             super().do_GET()
-        elif not self.server.may_show_posts_to(self.headers.get("Host", "")):
+        elif not self.server.answers_to(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url} instead")
         elif path == "/":
             self._begin("text/html; charset=utf-8")
-            self.wfile.write(page.render())
+            self.wfile.write(page.live())
         elif path == "/events":
-            self._push()
+            self._push(self._view(dict(parse_qsl(query))))
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
@@ -111,16 +127,23 @@ class _Handler(MetricsHandler):
         self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
 
-    def _push(self) -> None:
+    def _view(self, asked: dict[str, str]) -> View:
+        token = asked.get("token") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        bounds = re.fullmatch(r"(\d{1,18})-(\d{1,18})", asked.get("period", ""))
+        period = (int(bounds[1]), int(bounds[2])) if bounds else None
+        return View(self.server.shows_posts_to(token), asked.get("measure", ""), period)
+
+    def _push(self, view: View) -> None:
         """Server-sent events: what the page shows, again and again, and a last time at the end."""
         self.server.viewers.add(viewer := threading.current_thread())
         try:
             self._begin("text/event-stream")
             while True:
                 is_last = self.server.closing.is_set()
-                self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.view(self.server.snapshot()))
+                monitor = self.server.monitor
+                run = view.of_live(self.server.snapshot(), monitor.error if monitor else None)
+                self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.to_json(run))
                 if is_last:
-                    self.wfile.write(b"event: goodbye\ndata:\n\n")
                     return
                 self.server.closing.wait(PUSH_SECONDS)
         finally:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
-from tagstream.stream.monitor.options import Watching, parse_address
+from tagstream.posts.options import parse_address
+from tagstream.stream.monitor.options import Watching
 
 if TYPE_CHECKING:
     from tagstream.stream.monitor.server import Server
@@ -21,12 +22,16 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def watching(
-    options: Watching, command: str | None = None, usual: tuple[str, int] | None = None
+    options: Watching,
+    command: str | None = None,
+    usual: tuple[str, int] | None = None,
+    measures: Iterable[str] = (),
 ) -> "Iterator[list[Observer]]":
     """Take the port and yield the observers. On leaving, write the report and then linger.
 
     Show the result within the block, so that it does not wait for the lingering. `command` goes
     in the report. Without `listen`, the `usual` address is taken, or another port if that is busy.
+    `measures` are charted besides the usual ones.
     """
     if not (options.listen or usual):
         options.refuse("needs --listen", "linger")
@@ -42,15 +47,22 @@ def watching(
         from tagstream.stream.monitor.monitor import Monitor
         from tagstream.stream.monitor.report import Report
 
-        monitor = Report() if options.report else Monitor()
+        monitor = Report(measures, options.show_posts) if options.report else Monitor(measures)
         if server:
             stack.enter_context(server.showing(monitor))
             log.info(f"Live page: {server.url}  Metrics: {server.url}/metrics")
+            if not (server.shows_posts_to("") or server.token):
+                log.info(
+                    "Off loopback, the page shows posts only with TAGSTREAM_TOKEN or --show-posts."
+                )
         try:
             yield [monitor]
+        except BaseException as error:
+            monitor.fail(error)
+            raise
         finally:
-            if options.report and isinstance(monitor, Report) and monitor.result:
-                monitor.write(options.report, command)
+            report = monitor if isinstance(monitor, Report) and monitor.result else None
+            if report and options.report and report.write(options.report, command):
                 log.info(f"Wrote the report to {options.report}.")
         if options.linger:
             log.info(f"Serving for another {format_duration(options.linger)}; Ctrl-C ends that.")
@@ -75,8 +87,8 @@ def _server(options: Watching, usual: tuple[str, int] | None) -> "Server | None"
     from tagstream.stream.monitor.server import Server
 
     try:
-        return Server(*address)
+        return Server(*address, options.show_posts)
     except TagstreamError:
         if options.listen:
             raise
-        return Server(address[0], 0)
+        return Server(address[0], 0, options.show_posts)

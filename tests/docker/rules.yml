@@ -86,7 +86,7 @@ tests:
         alertname: TagstreamSilentStream
         exp_alerts:
           - exp_labels: { job: e, severity: critical }
-            exp_annotations: { summary: No post has reached the evaluator for five minutes. }
+            exp_annotations: { summary: The evaluator has finished no post for five minutes. }
 
   - name: an evaluator that is gone raises an alert
     interval: 1m
@@ -99,3 +99,104 @@ tests:
         exp_alerts:
           - exp_labels: { job: evaluator, severity: critical }
             exp_annotations: { summary: The evaluator does not answer. }
+
+  - name: a job of any name is down for as long as it does not answer, and others' jobs are left alone
+    interval: 1m
+    input_series:
+      - { series: 'up{job="shadow", instance="a"}', values: 1 1 0+0x1600 }
+      - { series: 'tagstream_running{job="shadow", instance="a"}', values: 1 1 stale }
+      - { series: 'up{job="node", instance="b"}', values: 1 1 0+0x1600 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TagstreamDown
+        exp_alerts:
+          - exp_labels: { job: shadow, instance: a, severity: critical }
+            exp_annotations: { summary: "The shadow does not answer." }
+      - eval_time: 26h
+        alertname: TagstreamDown
+        exp_alerts:
+          - exp_labels: { job: shadow, instance: a, severity: critical }
+            exp_annotations: { summary: "The shadow does not answer." }
+
+  - name: a job that loses its last target raises an alert, and one that replaces it does not
+    interval: 1m
+    input_series:
+      - { series: 'up{job="lost", instance="a"}', values: 1 1 stale }
+      - { series: 'tagstream_running{job="lost", instance="a"}', values: 1 1 stale }
+      - { series: 'up{job="moved", instance="a"}', values: 1 1 stale }
+      - { series: 'tagstream_running{job="moved", instance="a"}', values: 1 1 stale }
+      - { series: 'up{job="moved", instance="b"}', values: _ _ 1+0x9 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: TagstreamGone
+        exp_alerts:
+          - exp_labels: { job: lost, severity: critical }
+            exp_annotations: { summary: "The lost has no target left." }
+
+  - name: a stall names its model, or else the loop
+    interval: 1m
+    input_series:
+      - { series: 'tagstream_stalled_seconds{job="e", model="m"}', values: 0 2 62 }
+      - { series: 'tagstream_heartbeat_age_seconds{job="e"}', values: 0 2 62 }
+      - { series: 'tagstream_heartbeat_age_seconds{job="blocked"}', values: 0 2 62 }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: TagstreamStalled }
+      - eval_time: 2m
+        alertname: TagstreamStalled
+        exp_alerts:
+          - exp_labels: { job: e, model: m, severity: critical }
+            exp_annotations: { summary: "m has not answered for 1m 2s." }
+      - eval_time: 2m
+        alertname: TagstreamLoopStuck
+        exp_alerts:
+          - exp_labels: { job: blocked, severity: critical }
+            exp_annotations: { summary: "The evaluator has waited 1m 2s for its input or output." }
+
+  - name: many unusable records or failed calls raise an alert, and a few do not
+    interval: 1m
+    input_series:
+      - { series: 'tagstream_running{job="e"}', values: 1+0x30 }
+      - { series: 'tagstream_consumed_posts_total{job="e"}', values: 0+100x30 }
+      - { series: 'tagstream_rejected_posts_total{job="e"}', values: 0+900x30 }
+      - { series: 'tagstream_running{job="fine"}', values: 1+0x30 }
+      - { series: 'tagstream_consumed_posts_total{job="fine"}', values: 0+1000x30 }
+      - { series: 'tagstream_rejected_posts_total{job="fine"}', values: 0+5x30 }
+      - { series: 'tagstream_failed_calls_total{job="e", model="m"}', values: 0+10x30 }
+      - { series: 'tagstream_failed_calls_total{job="fine", model="m"}', values: 0+1x30 }
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: TagstreamRejectedRecords
+        exp_alerts:
+          - exp_labels: { job: e, severity: warning }
+            exp_annotations: { summary: "90% of the records are unusable." }
+      - eval_time: 12m
+        alertname: TagstreamFailedCalls
+        exp_alerts:
+          - exp_labels: { job: e, model: m, severity: warning }
+            exp_annotations: { summary: "Calls to m fail on 10% of the posts." }
+
+  - name: duplicates, edits and unmatched posts raise alerts when they are a large share
+    interval: 1m
+    input_series:
+      - { series: 'tagstream_running{job="e"}', values: 1+0x30 }
+      - { series: 'tagstream_consumed_posts_total{job="e"}', values: 0+100x30 }
+      - { series: 'tagstream_rejected_posts_total{job="e"}', values: 0+0x30 }
+      - { series: 'tagstream_duplicates_total{job="e"}', values: 0+300x30 }
+      - { series: 'tagstream_edits_total{job="e"}', values: 0+600x30 }
+      - { series: 'tagstream_unmatched_posts_total{job="e"}', values: 0+50x30 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TagstreamDuplicates
+        exp_alerts:
+          - exp_labels: { job: e, severity: warning }
+            exp_annotations: { summary: "30% of the records repeat a post." }
+      - eval_time: 20m
+        alertname: TagstreamEdits
+        exp_alerts:
+          - exp_labels: { job: e, severity: warning }
+            exp_annotations: { summary: "60% of the records are edits, which are not scored." }
+      - eval_time: 20m
+        alertname: TagstreamUnmatchedPosts
+        exp_alerts:
+          - exp_labels: { job: e, severity: warning }
+            exp_annotations: { summary: "50% of the posts have no logged suggestions." }

@@ -5,7 +5,7 @@ import math
 import re
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import urlencode
@@ -13,14 +13,18 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from tagstream import replay, stream
-from tests.support.kafka import Listed
-from tests.support.monitoring import Scrape, fetch, fetch_if_up, running
+from tagstream import models, replay, stream
+from tagstream.stream.monitor.monitor import Monitor
+from tagstream.stream.monitor.server import serve
+from tests.support.kafka import Listed, some_posts
+from tests.support.monitoring import Fed, Scrape, evaluating, fetch, fetch_if_up, running
 from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
 
 DOCKER = Path(__file__).parents[2] / "docker"
 DASHBOARD = json.loads((DOCKER / "grafana/dashboards/tagstream.json").read_text())
 QUERIES = {panel["title"]: [t["expr"] for t in panel["targets"]] for panel in DASHBOARD["panels"]}
+OTHER_RECORDS = "duplicates", "edits", "deletes", "unmatched_posts", "unmatched_suggestions"
+OF_FAULTS = "|".join(["by_cause", *OTHER_RECORDS])
 
 
 def succeed(*command):
@@ -36,9 +40,11 @@ def services():
 
 
 class Prometheus:
-    """The stack's configuration, but quick, and with each job's target on a port of loopback."""
+    def __init__(self):
+        self.address = f"127.0.0.1:{free_port()}"
 
-    def __init__(self, folder):
+    def configure_as_the_stack(self, folder):
+        """But quick, and with each job's target on a port of loopback."""
         config = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())
         config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
         config["rule_files"] = [str(DOCKER / "prometheus" / name) for name in config["rule_files"]]
@@ -48,12 +54,17 @@ class Prometheus:
             self.targets[job["job_name"]] = target = f"127.0.0.1:{free_port()}"
             job["static_configs"] = [{"targets": [target]}]
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-        self.address = f"127.0.0.1:{free_port()}"
+
+    @contextmanager
+    def started(self, folder):
+        options = "--config.file=prometheus.yml", f"--web.listen-address={self.address}"
+        with running(need("prometheus"), *options, "--storage.tsdb.path=data", cwd=folder):
+            wait_for(lambda: fetch_if_up(f"http://{self.address}/-/ready"))
+            yield self
 
     def query(self, expression, job="evaluator", window="10s"):
         """The values by model, with the variables that Grafana would fill in."""
-        for name, value in {"$job": job, "$window": window, "$__rate_interval": "10s"}.items():
-            expression = expression.replace(name, value)
+        expression = expression.replace("$job", job).replace("$window", window)
         answer = fetch(f"http://{self.address}/api/v1/query?{urlencode({'query': expression})}")
         rows = json.loads(answer)["data"]["result"]
         values = {row["metric"].get("model"): float(row["value"][1]) for row in rows}
@@ -62,16 +73,47 @@ class Prometheus:
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    server = Prometheus(folder := tmp_path_factory.mktemp("prometheus"))
-    options = "--config.file=prometheus.yml", f"--web.listen-address={server.address}"
-    with running(need("prometheus"), *options, "--storage.tsdb.path=data", cwd=folder):
-        wait_for(lambda: fetch_if_up(f"http://{server.address}/-/ready"))
+    server, folder = Prometheus(), tmp_path_factory.mktemp("prometheus")
+    server.configure_as_the_stack(folder)
+    with server.started(folder):
         yield server
 
 
 def test_promtool_passes_the_configuration_and_the_unit_tests_of_the_rules():
     succeed(need("promtool"), "check", "config", DOCKER / "prometheus/prometheus.yml")
     succeed(need("promtool"), "test", "rules", Path(__file__).with_name("rules.yml"))
+
+
+def test_every_query_is_answered_by_a_prometheus_with_default_intervals(tmp_path):
+    """Real scrapes are dated a minute apart, which is how often Prometheus scrapes by default."""
+    source, monitor, scrapes = Fed(lag=0), Monitor(), []
+    posts = some_posts(1_000)
+    timed = replay.paced(source, replay.Pace(1e6))
+    vars(timed).update(lag=0, waiting=source.waiting)
+    with serve(monitor) as url, evaluating(timed, {"m": models.create("mp_ur")}, monitor):
+        for step in range(1, 6):
+            source.waiting.append(posts[200 * step - 200 : 200 * step])
+            wait_for(lambda n=200 * step: Scrape(url)("predict_seconds_count") == n)
+            source.rejected = timed.rejected = timed.sent = timed.acknowledged = step
+            timed.causes, timed.counts = {"not JSON": step}, dict.fromkeys(OTHER_RECORDS, step)
+            monitor._evaluation.errors["m"]["timeout"] += 1
+            scrapes.append(Scrape(url).samples)
+
+    lines, now = [], int(time.time())
+    for minutes, samples in enumerate(scrapes, -4):
+        for name, labels, value, *_ in samples:
+            pairs = ",".join(f'{k}="{v}"' for k, v in (labels | {"job": "shadow"}).items())
+            lines.append(f"{name}{{{pairs}}} {value} {now + 60 * minutes - 20}\n")
+    (tmp_path / "scrapes").write_text("".join(lines) + "# EOF\n")
+    backfill = "tsdb", "create-blocks-from", "openmetrics", tmp_path / "scrapes", tmp_path / "data"
+    succeed(need("promtool"), *backfill)
+    (tmp_path / "prometheus.yml").write_text("{}")
+
+    window = DASHBOARD["templating"]["list"][1]["current"]["value"]
+    (marks,) = DASHBOARD["annotations"]["list"]
+    queries = [q for qs in QUERIES.values() for q in qs] + [marks["expr"].replace("> 0", ">= 0")]
+    with Prometheus().started(tmp_path) as server:
+        assert [query for query in queries if not server.query(query, "shadow", window)] == []
 
 
 def test_images_are_pinned_ports_are_on_loopback_and_services_are_checked(services):
@@ -114,7 +156,8 @@ def test_the_stack_feeds_every_panel_and_goes_on_after_a_restart(
             assert (evaluator.wait(), replayer.wait()) == (0, 0)
             return json.load(evaluator.stdout)
 
-    unanswered = {query for queries in QUERIES.values() for query in queries}
+    # The rest are of faults, which this stream does not have.
+    unanswered = {q for qs in QUERIES.values() for q in qs if not re.search(OF_FAULTS, q)}
 
     def every_panel_has_data():
         unanswered.difference_update(list(filter(prometheus.query, unanswered)))
@@ -124,8 +167,6 @@ def test_the_stack_feeds_every_panel_and_goes_on_after_a_restart(
 
     tagstream(*arguments("posts"))
     first = run_until(every_panel_has_data)
-    (marks,) = DASHBOARD["annotations"]["list"]
-    assert prometheus.query(marks["expr"].replace("> 0", ">= 0"))
 
     # More posts than the replayer can have sent before it was stopped.
     url, goal = f"http://{prometheus.targets['evaluator']}", first["posts"] + 300

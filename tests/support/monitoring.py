@@ -1,13 +1,18 @@
 """Reading a monitor as Prometheus and a browser do, and commands that run meanwhile."""
 
+import json
+import re
 import subprocess
+import threading
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.error import URLError
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tagstream import stream
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.source import Source
 
@@ -24,6 +29,18 @@ def fetch_if_up(url):
         return fetch(url)
     except (URLError, ConnectionError):
         return ""
+
+
+def first_event(url, query="", **headers):
+    """What the live page is sent."""
+    asked = urllib.request.Request(f"{url}/events?{query}", headers=headers)
+    with _DIRECT.open(asked, timeout=30) as lines:
+        return json.loads(next(line for line in lines if line.startswith(b"data:"))[5:])
+
+
+def embedded(html):
+    """The figures in a report."""
+    return json.loads(re.search(r'id="finished">(.*)</script>', html)[1])
 
 
 class Scrape:
@@ -59,6 +76,18 @@ class Echo:
             time.sleep(self.pause)
 
 
+class Gated(Echo):
+    """Each prediction waits for a permit."""
+
+    def __init__(self, permits=0):
+        super().__init__()
+        self.permits = threading.Semaphore(permits)
+
+    def predict_one(self, x):
+        assert self.permits.acquire(timeout=120)
+        return self.tags
+
+
 class Fed(Source):
     """A live stream of the posts that are put in `waiting`. It ends at a `None`."""
 
@@ -75,6 +104,19 @@ class Fed(Source):
                 return
             else:
                 yield Batch.of(posts)
+
+
+@contextmanager
+def evaluating(source, models, monitor, **options):
+    """The future result of a run on a `Fed`, which is ended on leaving."""
+    with ThreadPoolExecutor() as pool:
+        try:
+            yield pool.submit(stream.evaluate, source, models, observers=[monitor], **options)
+        finally:
+            source.waiting.append(None)
+            for model in models.values():
+                if isinstance(model, Gated):
+                    model.permits.release(10**5)
 
 
 @contextmanager

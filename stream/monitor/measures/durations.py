@@ -46,6 +46,12 @@ class Durations:
         vars(twin).update(vars(self), counts=self.counts.copy())
         return twin
 
+    def save(self) -> dict[str, Any]:
+        return vars(self.copy())
+
+    def load(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, counts=saved["counts"].copy())
+
     def since(self, earlier: "Durations") -> "Durations":
         """What was added after the copy `earlier` was made. `longest` is then only a bound."""
         rest = self.copy()

@@ -9,7 +9,7 @@ SHARE = 0.002
 """Measuring walks all of a state, so it gets at most this share of the time."""
 
 
-class Sizes:
+class StateSizes:
     """A plain Python model is measured as River does it, if it is a River estimator."""
 
     def __init__(self, runners: Mapping[str, ModelRunner]) -> None:

@@ -54,6 +54,18 @@ class Timings:
         copies = ({key: durations.copy() for key, durations in g.items()} for g in groups)
         return Timings(self.end_to_end.copy(), *copies)
 
+    def save(self) -> list[dict[str, Any]]:
+        return [durations.save() for durations in self._all()]
+
+    def load(self, saved: list[dict[str, Any]]) -> None:
+        for durations, own in zip(self._all(), saved, strict=False):
+            durations.load(own)
+
+    def _all(self) -> list[Durations]:
+        """Model by model, so that what was saved with fewer models is a beginning of it."""
+        models = (own[name] for name in self.predict for own in (self.predict, self.learn))
+        return [self.end_to_end, *self.stages.values(), *models]
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "end_to_end": self.end_to_end.summary(),

@@ -1,4 +1,5 @@
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
 from urllib.error import HTTPError
 
@@ -10,10 +11,10 @@ from tagstream.posts import role
 from tagstream.posts.post import Post
 from tagstream.posts.source import Arrivals
 from tagstream.stream.monitor.monitor import Monitor
-from tagstream.stream.monitor.server import serve
+from tagstream.stream.monitor.server import Server, serve
 from tests.support.kafka import Listed, some_posts
-from tests.support.monitoring import Echo, Scrape, fetch
-from tests.support.programs import need
+from tests.support.monitoring import Echo, Fed, Gated, Scrape, evaluating, fetch, first_event
+from tests.support.programs import need, wait_for
 
 
 @contextmanager
@@ -124,3 +125,68 @@ def test_posts_are_not_shown_under_a_foreign_host_name():
             with pytest.raises(HTTPError) as refused:
                 fetch(url + path, Host=host)
             assert refused.value.code == code
+
+
+def test_lag_progress_and_a_stall_are_true_in_mid_round():
+    source, model, monitor = Fed(lag=0), Gated(permits=5), Monitor()
+    with serve(monitor) as url, evaluating(source, {"a": Echo(), "m:token=x": model}, monitor):
+        source.waiting.append(some_posts(100))
+        wait_for(lambda: Scrape(url)("stalled_seconds", model="m:token=***"))
+        source.lag = 900
+        scrape = Scrape(url)
+        done, lag = scrape("consumed_posts_total"), scrape("consumer_lag_posts")
+        assert done in (4, 5) and done + lag == 1_000
+        assert scrape("stalled_seconds", model="a") == 0
+        wait_for(lambda: first_event(url)["progress"]["timeline"]["lag"][-1] == lag)
+
+        model.permits.release(95)
+        wait_for(lambda: Scrape(url)("consumer_lag_posts") == 900)
+        assert Scrape(url)("stalled_seconds", model="m:token=***") == 0
+
+
+def test_what_gave_no_score_is_counted_by_cause():
+    class Failing(stream.Observer):
+        def start(self, evaluation):
+            evaluation.errors["bad"].update(Counter(timeout=2, refused=1))
+
+    causes = {f"cause {number}": 2 for number in range(40)}
+    source = Listed(some_posts(9), rejected=85, causes=causes, counts={"edits": 4, "deletes": 0})
+    with watched(source, {"good": Echo(), "bad": Echo()}, [Failing()]) as (url, _):
+        scrape = Scrape(url)
+    assert [scrape("failed_calls_total", model=name) for name in ("good", "bad")] == [0, 3]
+    assert scrape("failed_calls_by_cause_total", model="bad", cause="timeout") == 2
+    assert (scrape("edits_total"), scrape("deletes_total")) == (4, 0)
+    rejected = {s.labels["cause"]: s.value for s in scrape.all("rejected_by_cause_total")}
+    assert (len(rejected), sum(rejected.values()), rejected["cause 0"]) == (31, 85, 2)
+
+
+@pytest.mark.parametrize(
+    ("token", "show_posts", "query", "headers", "is_shown"),
+    [
+        ("", False, "", {}, False),
+        ("", False, "token=", {"Authorization": "Bearer "}, False),
+        ("", True, "", {}, True),
+        ("sésame", False, "token=sesame", {}, False),
+        ("sésame", False, "token=s%C3%A9same", {}, True),
+        ("sesame", False, "", {"Authorization": "Bearer sesame"}, True),
+    ],
+)
+def test_off_loopback_posts_need_the_token(
+    token, show_posts, query, headers, is_shown, monkeypatch
+):
+    class Failing(Echo):
+        def predict_one(self, x):
+            return {"carol": ["private"]}[x["user"]]
+
+    monkeypatch.setenv("TAGSTREAM_TOKEN", token)
+    posts = [Post(u, "private", 1e9, ("private",), "private") for u in ("carol", "private")]
+    with pytest.raises(stream.ModelError):
+        stream.evaluate(Arrivals(posts, 1), [Failing()], observers=[monitor := Monitor()])
+    with Server(show_posts=show_posts) as server, server.showing(monitor):
+        server.is_loopback = False  # tests listen nowhere else
+        run = first_event(server.url, query, **headers)
+        assert "private" not in Scrape(server.url).text
+    assert "failed in predict_one" in run["error"] and "KeyError" in run["error"]
+    assert ["private" in str(run), "carol" in str(run), "same" in str(run)] == [is_shown] * 2 + [
+        False
+    ]

@@ -6,13 +6,13 @@ from hdrh.histogram import HdrHistogram
 
 from tagstream import replay, stream
 from tagstream.posts.source import Arrivals
-from tagstream.stream.monitor.measures import curve, pulse
-from tagstream.stream.monitor.measures.drift import Drift
+from tagstream.stream.monitor.measures import curve, drift, timeline
+from tagstream.stream.monitor.measures.drift import DriftDetector
 from tagstream.stream.monitor.measures.durations import LONGEST, PERCENTILES, Durations
-from tagstream.stream.monitor.measures.sizes import Sizes
+from tagstream.stream.monitor.measures.sizes import StateSizes
 from tagstream.stream.monitor.monitor import Monitor
-from tagstream.stream.monitor.planted import Renamed
-from tagstream.stream.scoring.metrics import outcome_of, per_post
+from tagstream.stream.monitor.planted import PlantedDrift
+from tagstream.stream.scoring.metrics import REPORTED, outcome_of, per_post
 from tagstream.stream.scoring.scoreboard import RollingWindow, Scoreboard
 from tests.support.kafka import some_posts
 from tests.support.monitoring import Echo
@@ -46,7 +46,8 @@ def random_outcomes(rng, count):
 
 
 @pytest.mark.parametrize("window", ["1", "70", "100000", "40s"])
-def test_every_point_of_a_curve_is_the_mean_over_its_window(window):
+def test_every_point_of_a_curve_is_the_mean_over_its_window(window, monkeypatch):
+    monkeypatch.setattr(curve, "MOST_POINTS", 400)
     rng, window = random.Random(5), RollingWindow.parse(window)
     outcomes = random_outcomes(rng, 3_000)
     times = np.cumsum([rng.choice([0, 0, 1, 2, 30]) for _ in outcomes]).astype(float)
@@ -54,13 +55,13 @@ def test_every_point_of_a_curve_is_the_mean_over_its_window(window):
     for part in np.split(np.arange(3_000), sorted(rng.sample(range(3_000), 40))):
         drawn.add(times[part], outcomes[part])
 
-    assert curve.MOST_POINTS // 3 < len(drawn.points) <= curve.MOST_POINTS + 1
-    scores = np.array([per_post(name, outcomes, 10) for name in curve.CHARTED])
-    for number, time, *means in [*drawn.points, *drawn.latest]:
-        end = int(number)
+    assert drawn.points.posts.tolist() == list(range(8, 3_001, 8))
+    scores = np.array([per_post(name, outcomes, 10) for name in REPORTED])
+    for end, time, means, sums in zip(*vars(drawn.points).values(), strict=True):
         outside = sum(times[:end] <= time - window.size) if window.by_time else end - window.size
         assert time == times[end - 1]
         assert means == pytest.approx(scores[:, max(outside, 0) : end].mean(axis=1), abs=1e-9)
+        assert sums == pytest.approx(scores[:, :end].sum(axis=1))
 
 
 def test_a_resumed_curve_begins_with_a_full_window():
@@ -70,16 +71,18 @@ def test_a_resumed_curve_begins_with_a_full_window():
     drawn = curve.Curve(board)
     drawn.add(times[100:], outcomes[100:])
     expected = [101, 100, per_post("f1@5", outcomes[51:], 10).mean()]
-    assert drawn.latest[0, :3] == pytest.approx(expected)
+    (posts,), (time,), (means,), _ = vars(drawn.points).values()
+    assert [posts, time, means[0]] == pytest.approx(expected)
+    assert drawn.gaps == [[0, 100]]
 
 
 def test_curves_do_not_depend_on_batches():
     def points(size):
         monitor = Monitor()
         stream.evaluate(Arrivals(some_posts(1_000), size), [Echo()], observers=[monitor])
-        return monitor.snapshot.models["Echo"].points
+        return np.column_stack(list(vars(monitor.snapshot.models["Echo"].points).values()))
 
-    assert points(7) == pytest.approx(points(1_000))
+    assert points(7) == pytest.approx(points(1_000), abs=1e-9)
 
 
 def scores_with_mean(*stretches):
@@ -89,36 +92,50 @@ def scores_with_mean(*stretches):
 
 def test_a_lasting_fall_raises_an_alarm_however_the_scores_are_cut():
     scores = scores_with_mean((20_000, 0.2), (20_000, 0.1))
-    (alarm,) = Drift().alarms(scores)
+    (alarm,) = DriftDetector().alarms(scores)
     assert 20_000 < alarm < 22_500
-    drift, cuts = Drift(), range(0, len(scores), 777)
-    assert [cut + at for cut in cuts for at in drift.alarms(scores[cut : cut + 777])] == [alarm]
+    detector, cuts = DriftDetector(), range(0, len(scores), 777)
+    assert [cut + at for cut in cuts for at in detector.alarms(scores[cut : cut + 777])] == [alarm]
 
 
 def test_neither_a_rise_nor_a_burst_of_misses_raises_an_alarm():
-    assert Drift().alarms(scores_with_mean((20_000, 0.1), (20_000, 0.3))) == []
-    assert Drift().alarms(scores_with_mean(*[(5_000, 0.2), (300, 0)] * 8)) == []
+    assert DriftDetector().alarms(scores_with_mean((20_000, 0.1), (20_000, 0.3))) == []
+    assert DriftDetector().alarms(scores_with_mean(*[(5_000, 0.2), (300, 0)] * 8)) == []
+
+
+def test_a_detector_that_is_saved_and_loaded_raises_the_same_alarms(monkeypatch):
+    monkeypatch.setattr(drift, "MOST_BLOCKS", 512)
+    scores = scores_with_mean((40_000, 0.2), (9_000, 0.1), (9_000, 0.3), (9_000, 0.1))
+    found, saved = [], DriftDetector().save()
+    for start in range(0, len(scores), 999):
+        (detector := DriftDetector()).load(saved)
+        found += [start + at for at in detector.alarms(scores[start : start + 999])]
+        saved = detector.save()
+        assert len(saved["means"]) < 512
+    assert found == DriftDetector().alarms(scores)
+    assert len(found) == 2
 
 
 def marks(source):
     monitor = Monitor()
     stream.evaluate(source, ["mp_ur"], observers=[monitor])
-    return [posts for posts, *_ in monitor.snapshot.models["mp_ur"].marks]
+    return monitor.snapshot.models["mp_ur"].marks.posts.tolist()
 
 
 def test_a_fast_stream_that_is_digested_on_the_side_ends_with_the_same_figures(monkeypatch):
-    def standing(many_posts):
+    def last_point(many_posts):
         monkeypatch.setattr("tagstream.stream.monitor.monitor._MANY_POSTS", many_posts)
         stream.evaluate(Arrivals(some_posts(3_000), 100), "mp_ur", observers=[monitor := Monitor()])
         assert monitor.snapshot.timings.predict["mp_ur"].count == 3_000
-        return monitor.snapshot.models["mp_ur"].points[-1]
+        return monitor.snapshot.models["mp_ur"].points.rolling[-1]
 
     monkeypatch.setattr("tagstream.stream.evaluation.TICK_SECONDS", 0)
-    assert standing(0) == pytest.approx(standing(10**9))
+    monkeypatch.setattr("tagstream.stream.monitor.monitor._SECONDS_A_MODEL", 0)
+    assert last_point(0) == pytest.approx(last_point(10**9))
 
 
 def test_a_planted_drift_is_marked_soon_after_it():
-    first, *_ = marks(Renamed(replay.Synthetic(30_000), 20_000))
+    first, *_ = marks(PlantedDrift(replay.Synthetic(30_000), 20_000))
     assert 20_000 < first < 23_000
 
 
@@ -134,17 +151,32 @@ def test_a_costly_size_is_measured_seldom():
             self.walks += 1
             return sum(range(2_000_000))
 
-    sizes = Sizes({"costly": (runner := Costly())})
+    sizes = StateSizes({"costly": (runner := Costly())})
     for _ in range(100):
         sizes.measure_if_due()
     assert runner.walks == 1
 
 
-def test_a_long_pulse_stays_short_and_keeps_its_worst_lag():
-    beat = pulse.Pulse()
-    for posts in range(2_000):
-        beat._began -= 1
-        beat.sample(posts, 0, 999 if posts == 701 else 1, Durations(), last=posts == 1_999)
-    columns = dict(zip(pulse.COLUMNS, beat.rows.T, strict=True))
-    assert len(beat.rows) <= pulse.MOST_ROWS
-    assert (columns["posts"][0], columns["posts"][-1], columns["lag"].max()) == (0, 1_999, 999)
+def sample(seconds, posts, lag=None):
+    return timeline.Sample(seconds, int(posts), 0, lag, Durations())
+
+
+def test_a_long_timeline_stays_short_and_keeps_its_rate_and_worst_lag():
+    kept = timeline.Timeline(sample(0, 0))
+    for step in range(1, 2_000):
+        kept.add(sample(step / 2, step * 50, 999 if step == 701 else 1), is_last=step == 1_999)
+    columns = dict(zip(timeline.COLUMNS, kept.rows.T, strict=True))
+    assert len(kept.rows) < timeline.MOST_ROWS
+    assert (columns["seconds"][-1], columns["lag"].max()) == (999.5, 999)
+    assert columns["posts"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.4, 3, 800])
+def test_a_rate_is_steady_however_low_and_falls_when_posts_stop(rate):
+    kept = timeline.Timeline(sample(0, 0))
+    for seconds in np.arange(0.51, 190, 0.51):
+        kept.add(now := sample(seconds, 1 + rate * min(seconds, 120)))
+        if 25 < seconds < 120:
+            assert kept.rate(now) == pytest.approx(rate, rel=0.08)
+        elif seconds > (124 if rate == 800 else 182):
+            assert kept.rate(now) == 0
