@@ -29,6 +29,10 @@ from tagstream.stream.settings import Settings
 Mask = NDArray[np.bool_]
 
 HASHTAGS_CAVEAT = "Models were shown the hashtags in the text, which may give away a post's tags."
+JOINED_CAVEAT = (
+    "{} joined after {:,} posts. It has learned less and is scored on fewer posts, "
+    "so its totals cannot be compared with the others'."
+)
 
 STALL_SECONDS = 1.0
 TICK_SECONDS = 0.25
@@ -56,6 +60,8 @@ class Evaluation:
         self.model_set = ModelSet(models, settings)
         self.boards = {name: Scoreboard(settings.top, settings.window) for name in models}
         self.posts = self.late = self.session_starts = 0
+        self.joined: dict[str, int] = {}
+        """The challengers that joined a resumed run, each with the number of posts before it."""
         self.backlog = EMPTY
         """Posts that were taken from the source but have not had their round."""
         self.stopping = self.resumed = False
@@ -155,7 +161,8 @@ class Evaluation:
     @property
     def caveats(self) -> list[str]:
         hashtags = [HASHTAGS_CAVEAT] * self.settings.keep_hashtags
-        return [*self.source.caveats, *self._warm_start.caveats, *hashtags]
+        joined = [JOINED_CAVEAT.format(*challenger) for challenger in self.joined.items()]
+        return [*self.source.caveats, *self._warm_start.caveats, *hashtags, *joined]
 
     def result(self) -> Result:
         """The figures so far."""
@@ -180,6 +187,7 @@ class Evaluation:
         return {
             "posts": self.posts,
             "late": self.late,
+            "joined": dict(self.joined),
             "session_starts": self.session_starts,
             "backlog": np.frombuffer(ipc.to_bytes(self.backlog), np.uint8),
             "history": self._warm_start.save(),
@@ -195,7 +203,7 @@ class Evaluation:
             if name not in saved["observers"] and not keeper.optional:
                 raise ValueError(f"it was made without {name}, which would miss the posts so far")
         self.posts, self.late = saved["posts"], saved["late"]
-        self.session_starts = saved["session_starts"]
+        self.session_starts, self.joined = saved["session_starts"], saved.get("joined", {})
         self.backlog = ipc.from_bytes(saved["backlog"].tobytes())
         self._warm_start.load(saved["history"])
         self.model_set.load(saved["line_up"])
