@@ -1,5 +1,6 @@
 """One real broker for the whole session, and posts to send through it."""
 
+import json
 import os
 import random
 import secrets
@@ -65,6 +66,26 @@ def kcat(cluster, *args, stdin=b""):
     in_order = "-Xmax.in.flight=1"  # a new topic may refuse the first batch, and take the second
     command = [need("kcat"), "-b", cluster.address, in_order, *map(str, args)]
     return subprocess.run(command, input=stdin, capture_output=True, check=True, timeout=60).stdout
+
+
+def line(post):
+    return json.dumps(post.to_record()).encode()
+
+
+def write(cluster, topic, *partitions):
+    """Give each partition its posts, with kcat."""
+    from tagstream.transport.topics import Topics
+
+    with Topics(cluster) as topics:
+        topics.ensure(topic, len(partitions))
+    for number, posts in enumerate(partitions):
+        if posts:
+            lines = b"\n".join(map(line, posts))
+            kcat(cluster, "-P", "-t", topic, "-p", number, "-Xbatch.num.messages=15", stdin=lines)
+
+
+def dated(*times):
+    return [Post("u", f"r{n}", float(t), ("a",)) for n, t in enumerate(times)]
 
 
 def outbox_for(cluster, *names):

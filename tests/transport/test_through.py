@@ -8,7 +8,9 @@ import pytest
 
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.replay.options import Pace
+from tagstream.replay.replayer import process
 from tagstream.replay.replayer.through import through_kafka
+from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.settings import Endpoint, Sending
 from tagstream.transport.topics import Topics
 from tests.support.kafka import Listed, everything, is_running, some_posts, take
@@ -45,6 +47,22 @@ def test_a_run_resumes_from_its_position(cluster, topic, named):
     shift = posts[0].time - POSTS[0].time
     assert posts == [post._replace(time=post.time + shift) for post in POSTS]
     assert (second.consumed, second.caveats) == (2_000, ())
+
+
+def test_an_endless_replay_waits_for_its_reader(cluster, monkeypatch):
+    monkeypatch.setattr(process, "LEAST_KEPT_BYTES", 1 << 20)  # about 2,600 posts are half of it
+    with through_kafka(Listed(POSTS), Endpoint(cluster.address), Pace(loop=True)) as topic:
+        batches = topic.batches()
+        count = len(take(batches, 10_000))
+        wait_for(lambda: topic.sent >= count)
+        time.sleep(0.3)
+        assert topic.sent < count + 4_000
+
+
+def test_options_that_a_run_cannot_use_are_refused(cluster):
+    run = through_kafka(Listed(POSTS), Endpoint(cluster.address), consuming=Consuming("end"))
+    with pytest.raises(InputError, match="--from is for"), run:
+        pass
 
 
 def test_a_killed_replayer_fails_the_run(cluster):

@@ -64,7 +64,9 @@ class Feed:
         try:
             fetched = self._consumer.fetch(_POLL_MS)
             taken = [self._advance(p, fetched.get(at)) for p, at in self._places.items()]
-            if fetched and not all(map(self.at_end, self.offsets)):
+            if all(map(self.at_end, self.offsets)):
+                self.watch.caught_up_at = time.monotonic()
+            elif fetched:
                 self._consumer.prefetch()
         except errors.KafkaError as error:
             raise self._explain(error) from None

@@ -26,6 +26,9 @@ class Watch:
         """The number of posts in the replay's latest mark."""
 
         self.heard_at = time.monotonic()
+        self.caught_up_at = 0.0
+        """When the reader last had everything, and so knew the ends itself. The reader sets it."""
+
         self.deleted: Deleted | None = None
         self._cluster, self._replay = replace(cluster, patience=0), replay
         self._topic, self._side = Presence(topic, found.id), Presence(marks.side_topic(topic))
@@ -55,10 +58,10 @@ class Watch:
         if not (self._topic.confirm(found and found.id) and found):
             return
         self.partitions = found.partitions
-        self.ends = topics.ends(name, range(found.partitions))
-        if self._replay:
-            side = topics.describe(self._side.name)
-            if self._side.confirm(side and side.id):
-                mark, _ = marks.latest(topics, name)
-                if mark and mark.replay == self._replay:
-                    self.marked_posts = mark.posts
+        side = topics.describe(self._side.name) if self._replay else None
+        has_marks = self._replay and self._side.confirm(side and side.id)
+        if time.monotonic() > self.caught_up_at + SECONDS / 2:
+            self.ends = topics.ends(name, range(found.partitions))
+            mark = marks.latest(topics, name)[0] if has_marks else None
+            if mark and mark.replay == self._replay:
+                self.marked_posts = mark.posts
