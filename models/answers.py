@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import clean_name, normalize_tag
 
 Ranked = dict[str, float | None]
 """Tags, best first, each with its score if the model gave one."""
+
+
+class CallFailed(TagstreamError):
+    """A call that is counted by its `cause` and scores 0, where other exceptions end the run."""
+
+    def __init__(self, cause: str, detail: str = "") -> None:
+        super().__init__(detail or cause)
+        self.cause = cause
 
 
 def clean_answer(answer: Any, top: int) -> Ranked:

@@ -4,25 +4,24 @@ import difflib
 import inspect
 import keyword
 import pkgutil
-import re
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol
 
+from tagstream.models import adapters
+from tagstream.models.adapters.base import Adapter, with_parts
 from tagstream.models.base import Recommender
+from tagstream.models.descriptions import DOTTED, parse_value
+from tagstream.models.descriptions import parse_spec as parse_spec
 from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 
 ENTRY_POINT_GROUP = "tagstream.models"
-
-_DOTTED = "name a class by its dotted path, such as folder.file.Class for folder/file.py"
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
-_SETTING = re.compile(r"(?:[^,()]|\((?:[^()]|\([^()]*\))*\))+")
 
 
 class Model(Protocol):
@@ -41,6 +40,8 @@ def builtin_models() -> dict[str, type[Recommender]]:
     """Every recommender in this package, by name."""
     found = {}
     for module in pkgutil.walk_packages(sys.modules[__package__].__path__, f"{__package__}."):
+        if module.name.startswith(adapters.__name__):  # some need libraries that are extras
+            continue
         for value in vars(import_module(module.name)).values():
             if isinstance(value, type) and issubclass(value, Recommender):
                 found[vars(value).get("name")] = value
@@ -53,42 +54,32 @@ def create(spec: str, seed: int | None = None) -> Model:
     A value in parentheses may hold commas: `tim:fallback=(bll_c:d=0.3,beta=0.7)`. `seed` goes to a
     model that takes one, unless the description sets it.
     """
+    model: Model = instantiate(spec, seed)
+    require_model(model, spec.partition(":")[0])
+    return model
+
+
+def instantiate(spec: str, seed: int | None = None) -> Any:
+    """The object that a description stands for, whatever its methods."""
     name, settings = parse_spec(spec)
     cls = find_class(name)
-    values = {_python_name(key): _value(text) for key, text in settings.items()}
+    values = {_python_name(key): parse_value(text) for key, text in settings.items()}
     accepted = inspect.signature(cls).parameters
     if seed is not None and "seed" in accepted:
         values.setdefault("seed", seed)
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         for key in sorted(values.keys() - accepted.keys()):
             known = ", ".join(parameters_of(cls)) or "none"
+            known += ". Put a value that holds commas in parentheses" * (
+                "://" in spec or "+" in spec
+            )
             raise InputError(f"{name} has no parameter {key!r}; its parameters are: {known}")
     try:
-        model: Model = cls(**values)
+        return cls(**values)
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"model {spec}: {cause}") from error
-    require_model(model, name)
-    return model
-
-
-def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
-    """The name in a description, and its settings as text."""
-    name, _, rest = spec.partition(":")
-    if rest.count("(") != rest.count(")"):
-        raise InputError(f"model {spec}: a parenthesis is not closed")
-    settings = {}
-    for setting in _SETTING.findall(rest):
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        if not (key and equals and value) or key in settings:
-            hint = f"write each parameter once, as {name}:key=value,..."
-            if rest.isidentifier() and rest[0].isupper():
-                hint = _DOTTED
-            elif not equals and _value(key) != key:
-                hint += "; `tune` takes several values as key=1|2"
-            raise InputError(f"model {spec}: {hint}")
-        settings[key] = value
-    return name.strip(), settings
+        shown = name if name in adapters.CLASS_NAMES else spec  # it may hold a secret
+        raise InputError(f"model {shown}: {cause}") from error
 
 
 def find_class(name: str) -> Any:
@@ -96,18 +87,30 @@ def find_class(name: str) -> Any:
     if name in builtin:
         return builtin[name]
     plugins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    if name in adapters.CLASS_NAMES and name not in plugins:
+        return getattr(adapters, adapters.CLASS_NAMES[name])
     if name.startswith("<"):
         raise InputError("a model of that run was a Python object, so name it with -m")
     if name.endswith(".py") or "/" in name:
-        raise InputError(f"cannot load {name}: {_DOTTED}")
+        raise InputError(f"cannot load {name}: {DOTTED}")
     if name not in plugins and "." not in name:
-        close = difflib.get_close_matches(name.lower(), [*builtin, *plugins], n=1)
+        close = difflib.get_close_matches(
+            name.lower(), [*builtin, *adapters.CLASS_NAMES, *plugins], n=1
+        )
         hint = f"did you mean {close[0]}?" if close else "`tagstream models` lists them"
         raise InputError(f"there is no model called {name!r}; {hint}")
+    found = import_named(plugins.get(name, name))
+    if not callable(found):
+        raise InputError(f"{name} is not a class")
+    return found
+
+
+def import_named(name: str) -> Any:
+    """Whatever a dotted path names."""
     if "" not in sys.path:
         sys.path.append("")  # so that a model in the current folder is found
     try:
-        found = pkgutil.resolve_name(plugins.get(name, name))
+        return pkgutil.resolve_name(name)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         own = Path(name.partition(".")[0] + ".py")
@@ -115,19 +118,19 @@ def find_class(name: str) -> Any:
         if own.is_file() and taken and not own.samefile(taken):
             cause = f"the module {taken} has that name already, so rename {own}"
         raise InputError(f"cannot load {name}: {cause}") from error
-    if not callable(found):
-        raise InputError(f"{name} is not a class")
-    return found
 
 
 def require_model(model: object, name: str) -> None:
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class; make a model of it: {model.__name__}()")
-    for method in ("learn_one", "predict_one"):
-        if not callable(getattr(model, method, None)):
-            raise InputError(f"{name} is not a model: it has no {method} method")
-        if inspect.iscoroutinefunction(getattr(model, method)):
-            raise InputError(f"{method} of {name} is async, and would never be awaited")
+    for action in ("learn", "predict"):
+        methods = [f"{action}_{n}" for n in ("one", "many")]
+        if not any(callable(getattr(model, method, None)) for method in methods):
+            hint = f"; to fit it every so often, use retrained:model={name}" * hasattr(model, "fit")
+            raise InputError(f"{name} is not a model: it has no {methods[0]} method{hint}")
+        for method in methods:
+            if inspect.iscoroutinefunction(getattr(model, method, None)):
+                raise InputError(f"{method} of {name} is async, and would never be awaited")
 
 
 def as_builtin(parameter: str, model: Recommender | str) -> Recommender:
@@ -148,8 +151,8 @@ def parameters_of(cls: Any) -> dict[str, Any]:
 
 
 def spec_of(model: object) -> str:
-    """The shortest description of a built-in model, or the class name of any other."""
-    if not isinstance(model, Recommender | Logged) or "name" not in vars(type(model)):
+    """The shortest description of a built-in model or adapter, or the class name of any other."""
+    if not isinstance(model, Recommender | Logged | Adapter) or "name" not in vars(type(model)):
         return type(model).__name__
     settings = [
         f"{key}={_text(value)}"
@@ -178,7 +181,8 @@ def named(
     for name, given in pairs:
         model = create(given, seed) if isinstance(given, str) else given
         require_model(model, name)
-        if any(model is other for other in result.values()):
+        parts = [id(part) for one in (*result.values(), model) for part in with_parts(one)]
+        if len(set(parts)) < len(parts):
             raise InputError(f"{name} is listed twice, so it would learn each post twice")
         copies = (f"{name}#{number}" for number in range(2, len(pairs) + 2))
         result[next(key for key in (name, *copies) if key not in result)] = model
@@ -200,15 +204,11 @@ def _python_name(key: str) -> str:
     return key + "_" if keyword.iskeyword(key) else key
 
 
-def _value(text: str) -> object:
-    if text.startswith("(") and text.endswith(")"):
-        return text[1:-1]
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return _WORDS.get(text.lower(), text)
-
-
 def _text(value: object) -> str:
-    text = spec_of(value) if isinstance(value, Recommender) else str(value).lower()
-    return f"({text})" if ":" in text else text
+    if isinstance(value, list):
+        return "+".join(map(_text, value))
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    text = str(value) if isinstance(value, str | Real | dict | Path) else spec_of(value)
+    is_url = text.startswith(("http://", "https://"))
+    return f"({text})" if "," in text or (":" in text and not is_url) else text

@@ -2,6 +2,8 @@
 
 import logging
 
+from tagstream.models.adapters import Retrained, Service
+from tagstream.models.adapters.base import Adapter
 from tagstream.models.logged import Logged
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer
@@ -29,8 +31,14 @@ class Silence(Observer):
         for name in [n for n in self._unjudged if evaluation.boards[n].total.scored >= posts]:
             self._unjudged.remove(name)
             scores = evaluation.boards[name].total
-            if not scores.mean("coverage"):
+            if not (scores.mean("coverage") or evaluation.errors[name]):
                 advice = "predict_one should return tags, or scores"
+                if isinstance(evaluation.models[name], Adapter):
+                    advice = "if it reads titles, check that the posts have them"
+                if isinstance(evaluation.models[name], Retrained):
+                    advice = "it has not been trained yet, or the posts lack what it reads"
+                if isinstance(evaluation.models[name], Service):
+                    advice = "the service answers with empty lists"
                 if isinstance(evaluation.models[name], Logged):
                     advice = "no post has suggestions, so check --suggested-field"
                 log.info(

@@ -20,11 +20,12 @@ class Listing(Printing):
 @takes(Listing, arguments=["name"])
 def command(listing: Listing) -> None:
     """List the recommenders with their parameters' defaults, or explain the one called NAME."""
-    from tagstream.models import registry
+    from tagstream.models import adapters, registry
 
     name, classes = listing.name, {}
     plugins = entry_points(group=registry.ENTRY_POINT_GROUP).names
-    for listed in [name] if name else [*registry.builtin_models(), "logged", *sorted(plugins)]:
+    known = [*registry.builtin_models(), "logged", *adapters.CLASS_NAMES, *sorted(plugins)]
+    for listed in [name] if name else known:
         try:
             classes[listed] = registry.find_class(listed)
         except InputError as error:

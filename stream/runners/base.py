@@ -1,7 +1,6 @@
 """What every runner does, and what it gives back for a round."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from tagstream.posts.role import SCORE
 from tagstream.stream.engine.lane import Lane, RoundPlan
+from tagstream.stream.runners.failures import Failures
 from tagstream.stream.settings import Settings
 
 Saved = dict[str, Any]
@@ -64,7 +64,8 @@ class ModelRunner(ABC):
 
     def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
         self.name, self.model, self.settings, self.lane = name, model, settings, lane
-        self.errors = Counter[str]()
+        self.failures = Failures(name)
+        self.errors = self.failures.by_cause
         """Calls that failed without ending the run, by cause."""
 
     @staticmethod

@@ -1,11 +1,19 @@
 """Which runner takes which model."""
 
 from tagstream.stream.runners.base import ModelRunner
+from tagstream.stream.runners.batched import BatchRunner
 from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.runners.logged import LoggedRunner
 from tagstream.stream.runners.python import PythonRunner
+from tagstream.stream.runners.remote import RemoteRunner
 
-RUNNERS: list[type[ModelRunner]] = [CompiledRunner, LoggedRunner, PythonRunner]
+RUNNERS: list[type[ModelRunner]] = [
+    CompiledRunner,
+    LoggedRunner,
+    RemoteRunner,
+    BatchRunner,
+    PythonRunner,
+]
 """The first that accepts a model runs it."""
 
 

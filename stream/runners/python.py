@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tagstream.models.answers import Ranked, clean_answer
+from tagstream.models.adapters.combined import can_save
+from tagstream.models.answers import CallFailed, Ranked, clean_answer
 from tagstream.models.native import compile_seconds
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
@@ -49,7 +50,7 @@ class PythonRunner(SpanRunner):
 
     @staticmethod
     def can_save(model: object) -> bool:
-        return all(callable(getattr(model, method, None)) for method in ("save", "load"))
+        return can_save(model)
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
         self._compiled = compile_seconds()
@@ -65,7 +66,9 @@ class PythonRunner(SpanRunner):
                 if type(answer) is not list and isinstance(answer, Iterator):  # its work is to come
                     answer = list(clean_answer(answer, top))
                 took = self._took()
-                answers.append((clean_answer(answer, top), took))
+                answers.append((self.counted(clean_answer(answer, top)), took))
+            except CallFailed as failure:
+                answers.append((self.counted(failure), self._took()))
             except FAILURES as error:
                 raise ModelError.of(self.name, "predict_one", post, error) from error
         return answers
@@ -78,6 +81,10 @@ class PythonRunner(SpanRunner):
                 self.call_started = perf_counter_ns()
                 self.model.learn_one(query, tags)
                 times.append(self._took())
+                self.failures.calls["learn"] += 1
+            except CallFailed as failure:
+                times.append(self._took())
+                self.failures.count("learn", 1, [failure])
             except FAILURES as error:
                 raise ModelError.of(self.name, "learn_one", post, error) from error
         return times

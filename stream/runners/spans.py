@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tagstream.models.answers import Ranked
+from tagstream.models.adapters.base import Answer, learners, with_parts
+from tagstream.models.answers import CallFailed, Ranked
+from tagstream.models.base import CompiledModel
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
 from tagstream.posts.role import LEARN
@@ -25,7 +27,18 @@ _trained: dict[int, tuple[object, float]] = {}
 
 
 def trained_until(model: object) -> float:
-    return _trained.get(id(model), (None, -math.inf))[1]
+    """The time of the latest post that a model, or a part of it, is known to have learned."""
+    parts = list(with_parts(model))
+    clocks = [p.state["clock"] for p in parts if isinstance(p, CompiledModel) and p.has_state]
+    clocks += [_trained[id(part)][1] for part in parts if id(part) in _trained]
+    return float(max(clocks, default=-math.inf))
+
+
+def _remember(model: object, clock: float) -> None:
+    key, reference = id(model), model
+    if hasattr(type(model), "__weakref__"):
+        reference = weakref.ref(model, lambda _: _trained.pop(key, None))
+    _trained[key] = reference, clock
 
 
 class SpanRunner(ModelRunner):
@@ -47,6 +60,14 @@ class SpanRunner(ModelRunner):
     def query(self, post: Post) -> dict[str, Any]:
         """What the model is told about a post."""
         return post.to_query(self.settings.keep_hashtags)
+
+    def counted(self, answer: Answer) -> Ranked:
+        """Count a prediction. One that failed recommends nothing."""
+        if isinstance(answer, CallFailed):
+            self.failures.count("predict", 1, [answer])
+            return {}
+        self.failures.calls["predict"] += 1
+        return answer
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
         posts, waiting = list(plan.batch), self._waiting
@@ -90,18 +111,17 @@ class SpanRunner(ModelRunner):
         )
 
     def save(self) -> Saved:
-        return {"waiting": list(self._waiting.values())}
+        return {"waiting": list(self._waiting.values()), "failures": self.failures.save()}
 
     def load(self, saved: Saved) -> None:
         posts = (_post(*fields) for fields in saved["waiting"] if fields)
         self._waiting = dict(zip(self.lane.waiting()["serial"].tolist(), posts, strict=True))
         self._clock = self.lane.queue["learned_until"]
+        self.failures.load(saved.get("failures", {}))
 
     def close(self) -> None:
-        key, reference = id(self.model), self.model
-        if hasattr(type(reference), "__weakref__"):
-            reference = weakref.ref(reference, lambda _: _trained.pop(key, None))
-        _trained[key] = reference, self._clock
+        for learner in learners(self.model):
+            _remember(learner, self._clock)
 
 
 def _scores(ranked: Ranked) -> list[float | None] | None:

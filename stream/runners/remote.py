@@ -1,0 +1,46 @@
+"""Calling a service. Calls overlap within a span, and all are answered before the next begins."""
+
+from collections.abc import Iterator, Sequence
+from time import perf_counter_ns
+
+from tagstream.models.adapters.service import Service
+from tagstream.models.answers import Ranked
+from tagstream.posts.post import Post
+from tagstream.stream.runners.batched import BatchRunner
+
+_TURNS = 4  # calls in a row on a connection before failures are counted
+
+
+class RemoteRunner(BatchRunner):
+    model: Service
+
+    @staticmethod
+    def accepts(model: object) -> bool:
+        return isinstance(model, Service)
+
+    def predict(self, posts: Sequence[Post]) -> list[tuple[Ranked, int]]:
+        return [
+            (self.counted(answer), took)
+            for piece in self._pieces(posts, self.model.concurrency)
+            for answer, took in self.model.timed_answers(list(map(self.query, piece)))
+        ]
+
+    def learn(self, posts: Sequence[Post]) -> list[int]:
+        if not self.model.learn_url:
+            return [0] * len(posts)
+        times = []
+        for piece in self._pieces(
+            posts, 1 if self.model.order == "all" else self.model.concurrency
+        ):
+            queries, tags = list(map(self.query, piece)), [post.tags for post in piece]
+            for failure, took in self.model.timed_learns(queries, tags):
+                self.failures.count("learn", 1, [failure] if failure else [])
+                times.append(took)
+        return times
+
+    def _pieces(self, posts: Sequence[Post], connections: int) -> Iterator[Sequence[Post]]:
+        """A long span in pieces, so that a hung service ends the run before all have timed out."""
+        size = _TURNS * connections
+        for start in range(0, len(posts), size):
+            self.call_started = perf_counter_ns()
+            yield posts[start : start + size]
