@@ -19,6 +19,7 @@ from tagstream.stream.checkpoint import Checkpoints, Counted, Identity, of_data
 from tagstream.stream.checkpoint.identity import as_options, of_observers, of_topic
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.observers import observers_for
+from tagstream.stream.findings.staleness import staleness_observers
 from tagstream.stream.findings.summary import tables
 from tagstream.stream.findings.table import make_folder, save_tables
 from tagstream.stream.gates.gatekeeper import Gatekeeper
@@ -28,6 +29,7 @@ from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile, PredictionsTable, PredictionsTopic
 from tagstream.stream.progress import notebook_progress
 from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.services import FailureWatch, check_services
 from tagstream.stream.serving.saving import model_files, save_models
 from tagstream.stream.silence import Silence
 from tagstream.stream.specs.run import Spec
@@ -61,6 +63,7 @@ def run(
         job.conclude(result, show, is_whole=True)
         if result.rejected and not result.posts:
             raise InputError(f"all {result.rejected:,} records were rejected")
+        job.failures.check(result)
         return result
 
 
@@ -75,6 +78,8 @@ class _Run(Observer):
         self._data: Source | None = None
         self._given = _with_baselines(spec, models)
         self._models = _made(self._given, spec.seed)
+        check_services(self._models, spec.operation)
+        self.failures = FailureWatch(spec.max_errors)
         if self._is_topic and any(isinstance(model, Logged) for model in self._models.values()):
             spec = spec.updated(suggested_field=spec.reading.fields.suggested_field or "suggested")
         self.spec = spec
@@ -107,6 +112,7 @@ class _Run(Observer):
         if checkpoints:
             checkpoints.attach(evaluation)
         if history is not None:
+            self.failures.start(evaluation)
             evaluation.warm_start(history)
         return evaluation.run(source)
 
@@ -135,7 +141,8 @@ class _Run(Observer):
     def _observers(self, own: Sequence[Observer]) -> list[Observer]:
         spec, outputs = self.spec, self.spec.outputs
         make_folder(outputs.save_tables)
-        observers = [self, *observers_for(spec, list(self._models)), Silence(), *own]
+        observers = [self, self.failures, *observers_for(spec, list(self._models)), Silence(), *own]
+        observers += staleness_observers(self._models, spec)
         observers += self._gatekeeper.observers
         if address := spec.serving.serve:
             from tagstream.stream.serving.live import serving_live

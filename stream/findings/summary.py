@@ -5,6 +5,7 @@ from typing import Any
 
 from tagstream.posts.durations import format_duration
 from tagstream.stream.findings.splits import REGULARS
+from tagstream.stream.findings.staleness import staleness_table
 from tagstream.stream.findings.statistics import LEAST_USERS
 from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 from tagstream.stream.result import Result
@@ -29,8 +30,8 @@ _TESTS = {
 
 
 def tables(result: Result) -> dict[str, Table]:
-    """`results`, and where the run has them `splits`, `sessions`, `intervals`, `tests` and
-    `differences`."""
+    """`results`, and where the run has them `splits`, `sessions`, `staleness`, `intervals`,
+    `tests` and `differences`."""
     metrics = result.settings.get("metrics", SHOWN)
     splits = dict(result.extras.get("splits", {}))
     regulars = splits.pop(REGULARS.name, {}).get(REGULARS.groups[-1])
@@ -39,6 +40,8 @@ def tables(result: Result) -> dict[str, Table]:
         found["splits"] = _splits(splits, list(result.models), metrics[0])
     if detector := result.extras.get("session_detector"):
         found["sessions"] = _sessions(detector)
+    if staleness := result.extras.get("staleness"):
+        found["staleness"] = staleness_table(staleness, metric_title)
     if significance := result.extras.get("significance"):
         if result.settings.get("intervals") or not significance["comparisons"]:
             found["intervals"] = _intervals(significance)
@@ -125,6 +128,10 @@ def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any]
         columns.append(Column("Time a post", format_duration))
         for name, row in rows.items():
             row.append(result[name]["seconds"] / max(result.posts, 1))
+    if any(figures.get("errors") for figures in result.models.values()):
+        columns.append(count_column("Errors"))
+        for name, row in rows.items():
+            row.append(result[name]["errors"])
     return Table(headline(result), columns, list(rows.values()), notes)
 
 

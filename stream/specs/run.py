@@ -10,6 +10,7 @@ from tagstream.replay.spec import TrafficSpec
 from tagstream.stream.monitor.options import Watching
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
+from tagstream.stream.specs.failures import max_errors_option
 from tagstream.stream.specs.gates import Gates
 from tagstream.stream.specs.serving import Serving
 from tagstream.stream.specs.suites import SUITES
@@ -102,6 +103,7 @@ class Spec(TrafficSpec):
     """
 
     models: tuple[str, ...] = models_option()
+    max_errors: float = max_errors_option()
     settings: Settings = field(default_factory=Settings)
     study: Study = field(default_factory=Study)
     outputs: Outputs = field(default_factory=Outputs)
