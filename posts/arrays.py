@@ -71,6 +71,26 @@ def gather_sets(ids: Integers, names: pa.Array, owners: Integers, count: int) ->
     return gather(names.take(name_at[pairs & 0xFFFF_FFFF]), pairs >> 32, count)
 
 
+def patched(values: pa.Array, positions: Integers, others: pa.Array) -> pa.Array:
+    """`values` with `others` at some positions."""
+    if len(positions) == len(values):
+        return others
+    sources = np.arange(len(values))
+    sources[positions] = len(values) + np.arange(len(others))
+    return pa.concat_arrays([values, others]).take(sources)
+
+
+def only_where(values: pa.Array, mask: Mask) -> pa.Array:
+    """`values` with nulls elsewhere."""
+    return values if mask.all() else values.take(pa.array(np.arange(len(mask)), mask=~mask))
+
+
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    """Where a regular expression is found. A null has none."""
+    found = pc.match_substring_regex(texts, pattern)
+    return np.asarray(found.fill_null(False) if found.null_count else found)
+
+
 def changes(values: Any) -> Mask:
     """Where a value differs from the one before it. The first one does."""
     differs = np.ones(len(values), bool)

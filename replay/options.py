@@ -8,6 +8,7 @@ from typing import Any
 
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.names import NONE
 from tagstream.posts.fields.options import SEPARATOR, Fields
 from tagstream.posts.fields.times import Clock
 from tagstream.posts.options import (
@@ -30,7 +31,16 @@ MERGE_WITHIN = 3600.0
 
 FORMATS = (
     *("csv", "tsv", "jsonl", "json", "tagrec", "movielens", "movielens-10m", "hetrec"),
-    *("stackexchange", "pinboard", "bibsonomy", "citeulike", "pints", "parquet"),
+    *(
+        "stackexchange",
+        "pinboard",
+        "bookmarks",
+        "bibsonomy",
+        "citeulike",
+        "pints",
+        "parquet",
+        "excel",
+    ),
 )
 
 
@@ -94,10 +104,15 @@ class ReadOptions(Options):
     columns: tuple[str, ...] | None = option(
         None, Kind("NAMES", _names), "Names for a table without a header, such as user,tag,time."
     )
+    records: str | None = option(
+        None, text("PATH"), "Where a JSON document keeps its records, such as data.items."
+    )
+    sheet: str | None = option(None, NAME, "The sheet of a workbook, if several hold posts.")
     merge_within: float | str | None = option(
         None,
         Kind("DURATION|all", _gap),
-        "Longest gap between rows of one tag each that join into a post.  [default: 1h]",
+        "Longest gap between rows of one tag each that join into a post. `all` makes one post of "
+        "each user and resource, in any file.  [default: 1h]",
     )
     use_topics: bool = option(False, FLAG, "Use a TagRec file's topics, which may leak.")
     skip_bad: bool = option(False, FLAG, "Count unreadable rows instead of stopping.")
@@ -129,6 +144,8 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.use_topics and self.fields.topics_field == NONE:
+            raise InputError("give --use-topics or --topics-field none, not both")
         if self.span[0] >= self.span[1]:
             raise InputError("--since must be before --until")
 

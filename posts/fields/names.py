@@ -1,106 +1,114 @@
-"""Finding the parts of a post among a table's columns or a record's keys."""
+"""Finding the parts of a post among a table's columns or a record's keys, by their names."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from tagstream.posts.errors import InputError
-
-KeyPath = tuple[str, ...]
 
 NONE = "none"
 """In place of a field's name: the data has no such field."""
 
-REQUIRED = ("user", "tags", "time")
+REQUIRED = ("user", "time", "tags")
+
+
+def _person(role: str) -> str:
+    """Names for someone in a role. Two people may share a name, so that comes last."""
+    keys = ("", "id", "userid", "username", "login", "screenname", "handle", "name")
+    return " ".join(role + key for key in keys)
+
 
 # Most telling first. Case, spaces and punctuation are ignored, so `userid` is also `user.id`.
 _COMMON = {
-    "user": """user userid uid username userlogin author authorid authorname owner ownerid
-        owneruserid tagger creator createdby member memberid account accountid""",
+    "user": f"""user userid uid {_person("user")} {_person("author")} {_person("owner")} tagger
+        creator createdby member memberid account accountid {_person("creator")}
+        {_person("uploader")} {_person("reporter")} {_person("submitter")} screenname postedby""",
     "resource": """resource resourceid resourceurl item itemid itemurl url uri href link movieid
         movie artistid artist bookmarkid articleid article documentid document docid doc photoid
         productid bookid trackid videoid contentid objectid questionid postid""",
     "time": """time timestamp createdat created creationdate createdutc createdon datetime ts
         eventtime taggedat postedat publishedat unixtime unixtimestamp timestampms timems epoch
-        date""",
+        date dateadded timeadded addedat adddate datecreated createddate createdtime creationtime
+        published publishtime publishdate pubdate uploadedat uploaddate datetimeindex""",
     "tags": """tags tag tagname tagnames tagvalue taglist labels label keywords keyword hashtags
-        hashtag tagsname labelsname tagid""",
+        hashtag tagid tagstring entitieshashtags labelsnodes tagsnodes""",
     "text": "text title headline subject description",
+    "body": """body bodytext bodymarkdown selftext description content abstract bodyhtml
+        contenthtml""",
     "topics": "topics",
     "suggested": "suggested suggestedtags suggestions",
 }
-COMMON_NAMES = {field: names.split() for field, names in _COMMON.items()}
+COMMON_NAMES = {field: [*dict.fromkeys(names.split())] for field, names in _COMMON.items()}
 
-MISSING: Any = object()
-_DEEPEST = 8
+_REPEAT = re.compile(r"#\d+$")
+_NUMBERED = re.compile(r"(?:[#._ ]|_duplicated_)?\d\d?$")  # as we, pandas and Polars do it
 
 
+@lru_cache(maxsize=1 << 12)
 def plain(name: str) -> str:
-    """A name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """A name without case, spaces, punctuation or the number of its repeat."""
+    return re.sub(r"[\W_]", "", _REPEAT.sub("", name).casefold())
 
 
 def holds_one_tag(name: str) -> bool:
     """Whether a field's name, such as `tag` and unlike `tags`, promises a single tag."""
-    return not plain(name).endswith(("s", "list"))
+    return not plain(name).endswith(("s", "list", "string"))
+
+
+def is_link(name: str) -> bool:
+    """Whether a resource of this name may well be absent, so that the post is its own."""
+    return plain(name).endswith(("url", "uri", "href", "link"))
+
+
+def with_repeats_numbered(names: Sequence[str]) -> list[str]:
+    """Columns that share a name become `Id#1` and `Id#2`."""
+    counts, seen, distinct = Counter(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name}#{seen[name]}" if name and counts[name] > 1 else name)
+    return distinct
 
 
 def locate(names: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, int]:
-    """Each field's position in `names`: that of its `chosen` name, or else of a common one."""
+    """Each field's position in `names`: that of its `chosen` name, or else of a common one.
+
+    Further columns of tags are the fields `tags#2`, `tags#3` and so on.
+    """
     simple = [plain(name) for name in names]
     found: dict[str, int] = {}
+
+    def take(field: str, name: str) -> None:
+        same = [position for position, other in enumerate(simple) if other == name]
+        if field == "tags" and len(columns := _tag_columns(name, names)) > 1:
+            found.update({f"tags#{n}" if n > 1 else "tags": at for n, at in enumerate(columns, 1)})
+        elif len(same) > 1 and field != "body":
+            choices = " or ".join(f"--{field}-field {names[at]!r}" for at in same[:3])
+            called = _REPEAT.sub("", names[same[0]])
+            raise InputError(f"more than one field is called {called!r}: give {choices}")
+        elif same:
+            found[field] = same[0]
+
     for field, name in chosen.items():
-        if name and name in names:
-            found[field] = _only(name, names, names)
-        elif name and plain(name) and plain(name) in simple:
-            found[field] = _only(plain(name), simple, names)
+        if not name or name == NONE:
+            continue
+        is_repeated = field == "tags" and len(_tag_columns(plain(name), names)) > 1
+        if name in names and (_REPEAT.search(name) or not is_repeated):
+            found[field] = names.index(name)
+        elif plain(name) and not _REPEAT.search(name):
+            take(field, plain(name))
     for field, common in COMMON_NAMES.items():
-        if chosen[field] is None:
-            free = (n for n in common if n in simple and simple.index(n) not in found.values())
-            if name := next(free, None):
-                found[field] = _only(name, simple, names)
+        for name in common if chosen[field] is None else ():
+            if field not in found and name in simple and simple.index(name) not in found.values():
+                take(field, name)
+    for name in ("tag", "label", "keyword"):  # as in `tag1`, `tag2`
+        if "tags" not in found and chosen["tags"] is None:
+            take("tags", name)
     return found
 
 
-def check_found(
-    found: Mapping[str, int], names: Sequence[str], chosen: Mapping[str, str | None]
-) -> None:
-    """Refuse data that lacks a field which every post needs."""
-    for field in REQUIRED:
-        if field not in found and not (field == "user" and chosen[field] == NONE):
-            raise not_found(field, names, chosen[field])
-
-
-def not_found(field: str, names: Sequence[str], chosen: str | None) -> InputError:
-    listed = ", ".join(repr(name[:40]) for name in names[:20]) + (", …" if names[20:] else "")
-    wanted = f"field {chosen!r}" if chosen else f"{field} field"
-    return InputError(f"there is no {wanted} among [{listed}]: name it with --{field}-field")
-
-
-def _only(name: str, among: Sequence[str], names: Sequence[str]) -> int:
-    position = among.index(name)
-    if among.count(name) > 1:
-        raise InputError(f"more than one field is called {names[position]!r}")
-    return position
-
-
-def key_paths(record: Mapping[str, Any], whole: str, above: KeyPath = ()) -> Iterator[KeyPath]:
-    """The path to each value of a nested record. An object named `whole` counts as one value."""
-    for key, value in record.items():
-        path = (*above, key)
-        inner = value[0] if type(value) is list and value else value
-        if type(inner) is dict and len(path) < _DEEPEST and plain("".join(path)) != whole:
-            yield from key_paths(inner, whole, path)
-        else:
-            yield path
-
-
-def pick(value: Any, path: KeyPath) -> Any:
-    """The value at a path, or `MISSING`. A path through a list of objects gives a list."""
-    for depth, key in enumerate(path):
-        if type(value) is list:
-            return [pick(item, path[depth:]) if type(item) is dict else None for item in value]
-        if type(value) is not dict or key not in value:
-            return MISSING
-        value = value[key]
-    return value
+def _tag_columns(name: str, names: Sequence[str]) -> list[int]:
+    """The columns that repeat a name exactly, but for a number at its end."""
+    stems = [_NUMBERED.sub("", other) for other in names]
+    columns = [position for position, stem in enumerate(stems) if plain(stem) == name]
+    return columns if len({stems[position] for position in columns}) == 1 else []

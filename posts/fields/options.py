@@ -1,13 +1,11 @@
 """What a user can say about where the parts of a post are, and how they are spelled."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import names
-from tagstream.posts.fields.names import NONE, KeyPath
 from tagstream.posts.fields.times import PER_SECOND, SPREADSHEET, Clock
 from tagstream.posts.options import FLAG, NAME, Options, one_of, option, text
 
@@ -36,12 +34,13 @@ class Fields(Options):
     heading = "Fields"
 
     user_field: str | None = option(
-        None, NAME, "Column or nested path of the user, such as payload.author.id."
+        None, NAME, "Column or nested path of the user, such as payload.author.id, or `none`."
     )
     resource_field: str | None = _field("the resource; `none` makes each post its own")
     time_field: str | None = _field("the time")
     tags_field: str | None = _field("the tags", "--tags-field", "--tag-field")
     text_field: str | None = _field("the title")
+    body_field: str | None = _field("the text below the title")
     topics_field: str | None = _field("the topics")
     suggested_field: str | None = _field("the tags that a live system suggested")
     tag_separator: str | None = option(
@@ -55,6 +54,11 @@ class Fields(Options):
         None, FLAG, "How to read 03/04/2020.", "--day-first/--month-first"
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time_format:
+            self.refuse("has no effect beside --time-format", "time_unit")
+
     @cached_property
     def chosen(self) -> dict[str, str | None]:
         """The name that was given for each field, if any."""
@@ -63,19 +67,3 @@ class Fields(Options):
     @cached_property
     def clock(self) -> Clock:
         return Clock(self.time_unit, self.time_format, self.day_first)
-
-    def locate(self, among: Sequence[str], strict: bool = True) -> dict[str, int]:
-        """Each field's position. If `strict`, even an optional field must exist once named."""
-        found = names.locate(among, self.chosen)
-        names.check_found(found, among, self.chosen)
-        for field, name in self.chosen.items():
-            if field not in found and name not in (None, NONE) and (strict or field == "resource"):
-                raise names.not_found(field, among, name)
-        return found
-
-    def paths_in(self, record: Mapping[str, Any]) -> tuple[KeyPath, ...]:
-        """The path to each value of a nested record."""
-        return tuple(names.key_paths(record, _plain(self.topics_field or "topics")))
-
-
-_plain = lru_cache(names.plain)

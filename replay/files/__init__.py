@@ -1,7 +1,8 @@
 """Files to posts in stream order, and back.
 
-Bytes (`inputs`) become lines (`lines`), which a module in `formats` parses into raw rows. From
-there every format takes one path (`reader`): `cleaning`, `merging`, `ordering` and `filters`.
+Bytes (`inputs`) become lines (`lines`), which a module in `formats` parses into raw rows; `tables`
+gives those of data in memory. From there all take one path (`reader`): `cleaning`, `merging`,
+`ordering` and `filters`.
 """
 
 from tagstream.replay.files.dataset import Dataset

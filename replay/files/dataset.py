@@ -1,9 +1,9 @@
-"""A file that has been read."""
+"""A file or a table that has been read."""
 
-import hashlib
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from tagstream.posts.batch import EXTRAS, SCHEMA, Batch, widen
 from tagstream.posts.source import SYNTHETIC_USER, Source
 from tagstream.replay.files import ordering
+from tagstream.replay.files.fingerprint import Fingerprint
 from tagstream.replay.files.spool import Spool
+from tagstream.replay.options import ReadOptions
 
 
 class Dataset(Source):
@@ -23,14 +25,20 @@ class Dataset(Source):
 
     total: int
 
+    path: str | os.PathLike[str] | None = None
+    """As it was given to `read`. Data in memory has none."""
+
     def __init__(
         self,
         posts: Spool,
         name: str,
+        options: ReadOptions,
         causes: Mapping[str, int],
         caveats: tuple[str, ...] = (),
         inputs: Sequence[os.stat_result] = (),
     ) -> None:
+        self._fingerprint: str | None = None
+        self.options = options
         self._posts = posts
         self.name = name
         self.total = posts.rows
@@ -42,9 +50,8 @@ class Dataset(Source):
         self.caveats = caveats
         self.inputs = tuple(inputs)
         """The files on disk that it was read from."""
-        self.schema = SCHEMA
-        if "suggested" in posts.schema.names:
-            self.schema = SCHEMA.append(pa.field("suggested", EXTRAS["suggested"]))
+        optional = [pa.field(n, kind) for n, kind in EXTRAS.items() if n in posts.schema.names]
+        self.schema = pa.schema([*SCHEMA, *optional])
         first = next(iter(posts), None)
         self.synthetic = first is not None and first["user"][0].as_py().startswith(SYNTHETIC_USER)
 
@@ -55,6 +62,26 @@ class Dataset(Source):
         return f"<Dataset {self.name!r} of {self.total:,} posts>"
 
     def batches(self) -> Iterator[Batch]:
+        """The first full pass also works out the fingerprint, on another thread."""
+        if self._fingerprint:
+            yield from self._ordered()
+            return
+        fingerprint = Fingerprint(self.schema)
+        with ThreadPoolExecutor(1) as aside:
+            for batch in self._ordered():
+                adding = aside.submit(fingerprint.add, batch)
+                yield batch
+                adding.result()
+        self._fingerprint = str(fingerprint)
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for equal posts, whatever file, format or order of rows they came from."""
+        if not self._fingerprint:
+            deque(self.batches(), maxlen=0)
+        return str(self._fingerprint)
+
+    def _ordered(self) -> Iterator[Batch]:
         start = 0
         for columns in ordering.in_stream_order(self._posts):
             if "resource" not in columns.schema.names:
@@ -62,38 +89,8 @@ class Dataset(Source):
             start += len(columns)
             yield Batch(widen(columns, self.schema))
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for equal posts, whatever file, format or order of rows they came from."""
-        hashes: dict[tuple[str, int], hashlib._Hash] = {}
-        for batch in self.batches():
-            for name in self.schema.names:
-                for part, content in enumerate(_contents(batch.columns[name])):
-                    hashes.setdefault((name, part), hashlib.sha256()).update(content)
-        return hashlib.sha256(b"".join(h.digest() for h in hashes.values())).hexdigest()[:32]
-
 
 def _own_resources(start: int, count: int) -> pa.Array:
     """Names that sort as the posts do."""
     numbers = pa.array(np.arange(start + 1, start + count + 1)).cast(pa.string())
     return pc.binary_join_element_wise("post-", pc.ascii_lpad(numbers, 10, "0"), "")
-
-
-def _contents(column: pa.Array) -> Iterator[memoryview]:
-    """Runs of bytes that hold a column's values, and continue from one batch to the next."""
-    if column.type == pa.float64():
-        yield (np.asarray(column) + 0.0).data
-    elif column.type == pa.string():
-        yield np.asarray(pc.binary_length(column)).data
-        if len(column):
-            offsets = np.frombuffer(column.buffers()[1], np.int32)[column.offset :]
-            yield memoryview(column.buffers()[2])[offsets[0] : offsets[len(column)]]
-        else:
-            yield memoryview(b"")
-    elif pa.types.is_struct(column.type):
-        for member in column.flatten():
-            yield from _contents(member)
-    else:
-        offsets = np.asarray(column.offsets)
-        yield np.diff(offsets).data
-        yield from _contents(column.values[offsets[0] : offsets[-1]])

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.arrays import Integers, Mask, gather, owners
+from tagstream.posts.post import normalize_tag
 from tagstream.replay.files.spool import Spool
 
 
@@ -15,6 +16,11 @@ def between(posts: pa.RecordBatch, since: float, until: float) -> pa.RecordBatch
     """Of posts in time order, those from `since` and before `until`."""
     start, end = np.searchsorted(np.asarray(posts["time"]), [since, until])
     return posts[start:end]
+
+
+def without_tags(posts: pa.RecordBatch, dropped: Iterable[str]) -> pa.RecordBatch:
+    unwanted = pa.array(map(normalize_tag, dropped), pa.string())
+    return _with_only(posts, ~np.asarray(pc.is_in(posts["tags"].flatten(), unwanted)))
 
 
 def sample_users(rows: Spool, size: float, seed: int) -> Iterator[pa.RecordBatch]:
@@ -35,12 +41,16 @@ def core(posts: Spool, least: int) -> Iterator[pa.RecordBatch]:
     kept = _in_core(posts, least)
     start = 0
     for batch in posts:
-        tags = batch["tags"].flatten()
-        mask = kept[start : start + len(tags)]
-        start += len(tags)
-        lists = gather(tags.filter(mask), owners(batch["tags"])[mask], len(batch))
-        pruned = batch.set_column(batch.schema.get_field_index("tags"), "tags", lists)
-        yield pruned.filter(np.diff(lists.offsets) > 0)
+        count = len(batch["tags"].flatten())
+        yield _with_only(batch, kept[start : start + count])
+        start += count
+
+
+def _with_only(posts: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
+    """With some of their assignments. A post that is left with none goes."""
+    lists = gather(posts["tags"].flatten().filter(kept), owners(posts["tags"])[kept], len(posts))
+    pruned = posts.set_column(posts.schema.get_field_index("tags"), "tags", lists)
+    return pruned.filter(np.diff(lists.offsets) > 0)
 
 
 def _in_core(posts: Spool, least: int) -> Mask:

@@ -1,9 +1,12 @@
 """Where bytes come from: a file, a folder, an archive or a pipe, compressed or not."""
 
 import bz2
+import fnmatch
+import glob
 import gzip
 import lzma
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -13,7 +16,6 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -34,7 +36,13 @@ _COMPRESSED = ("", ".gz", ".bz2", ".xz", ".zst")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 # The file that holds the posts in each publisher's download. HetRec also has a tags.dat.
-_MAIN_FILES = ("user_tagged*-timestamps.dat", "tags.csv", "posts.xml", "tas", "tags.dat")
+_MAIN_FILES = (
+    *("user_tagged*-timestamps.dat", "tags.csv", "posts.xml", "tas", "tags.dat"),
+    *("outbox.json", "tweets.js", "tweet.js"),
+)
+_DEEPEST_FOLDER = 5
+_NO_POSTS = re.compile(r"(?i)(^|/)(_|\.[^/]|(readme|licen[cs]e)[^/]*$)")
+"""Hidden files and folders, markers such as Spark's `_SUCCESS`, and notes to people."""
 
 
 class PlacedError(InputError):
@@ -49,7 +57,7 @@ def about(label: str) -> Iterator[None]:
     except PlacedError:
         raise
     except InputError as error:
-        raise PlacedError(f"{label}: {error}") from None
+        raise PlacedError(f"{label}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -95,8 +103,8 @@ class File:
         return None
 
 
-def find_file(path: str | os.PathLike[str], cleanup: ExitStack) -> File:
-    """The file of posts that `path` means. `-` is standard input."""
+def find_files(path: str | os.PathLike[str], cleanup: ExitStack) -> list[File]:
+    """The files of posts that a path or a pattern means. `-` is standard input."""
     label = os.fspath(path)
     with _readable(label):
         if label == "-":
@@ -104,15 +112,26 @@ def find_file(path: str | os.PathLike[str], cleanup: ExitStack) -> File:
         path = Path(path)
         if archive := next((parent for parent in path.parents if parent.is_file()), None):
             members = _members(_on_disk(archive, label), cleanup) or {}
-            if (name := path.relative_to(archive).as_posix()) in members:
-                return File(label, name, members, None, [archive.stat()])
+            name = path.relative_to(archive).as_posix()
+            if names := [name] if name in members else sorted(fnmatch.filter(members, name)):
+                return [File(f"{archive}/{n}", n, members, None, [archive.stat()]) for n in names]
         if path.is_dir():
-            below = [*path.glob("*"), *path.glob("*/*")]
+            below = (p for depth in range(_DEEPEST_FOLDER) for p in path.glob("*/" * depth + "*"))
             folder = {p.relative_to(path).as_posix(): _opener(p) for p in below if p.is_file()}
-            return _unpacked(_choose(File(label, "", folder, path, [])), cleanup)
-        if path.is_file():
-            return _unpacked(_on_disk(path, label), cleanup)
-        return _piped(cleanup.enter_context(path.open("rb")), label, cleanup)
+            found = _choose(File(label, "", folder, path, []))
+        elif path.is_file():
+            found = [_on_disk(path, label)]
+        elif not path.exists() and (names := sorted(glob.glob(label, recursive=True))):  # noqa: PTH207
+            found = [
+                _on_disk(Path(name), name)
+                for name in names
+                if not _NO_POSTS.search(Path(name).name)
+            ]
+        else:
+            return _piped(cleanup.enter_context(path.open("rb")), label, cleanup)
+        if not found:
+            raise InputError(f"{label} holds no file of posts")
+        return [inner for file in found for inner in _unpacked(file, cleanup)]
 
 
 def _opener(path: Path) -> Opener:
@@ -120,12 +139,27 @@ def _opener(path: Path) -> Opener:
 
 
 def _on_disk(path: Path, label: str) -> File:
-    names = os.listdir(path.parent) if os.access(path.parent, os.R_OK) else []  # noqa: PTH208
-    folder = {name: _opener(path.parent / name) for name in [*names, path.name]}
-    return File(label, path.name, folder, path.parent, [])
+    return File(label, path.name, _Folder(path), path.parent, [])
 
 
-def _piped(stream: IO[bytes], label: str, cleanup: ExitStack) -> File:
+class _Folder(Mapping[str, Opener]):
+    """A file and those beside it, which are listed only if one of them is asked for."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def __getitem__(self, name: str) -> Opener:
+        return _opener(self._file.parent / name)
+
+    def __iter__(self) -> Iterator[str]:
+        folder = self._file.parent
+        return iter(os.listdir(folder) if os.access(folder, os.R_OK) else [self._file.name])  # noqa: PTH208
+
+    def __len__(self) -> int:
+        return len([*iter(self)])
+
+
+def _piped(stream: IO[bytes], label: str, cleanup: ExitStack) -> list[File]:
     """A copy of a pipe, since recognising and reading a file take more than one pass."""
     copy = _scratch(cleanup) / "input"
     with copy.open("wb") as target:
@@ -140,12 +174,10 @@ def _scratch(cleanup: ExitStack) -> Path:
     return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tagstream-")))
 
 
-def _unpacked(file: File, cleanup: ExitStack) -> File:
+def _unpacked(file: File, cleanup: ExitStack) -> list[File]:
     members = _members(file, cleanup)
-    if members is None:
-        return file
-    if "[Content_Types].xml" in members or "mimetype" in members:
-        raise InputError(f"{file.label} is a spreadsheet or a document: save it as CSV")
+    if members is None or "[Content_Types].xml" in members or "mimetype" in members:  # a workbook
+        return [file]
     return _choose(File(file.label, "", members, None, file.used))
 
 
@@ -173,14 +205,9 @@ def _members(file: File, cleanup: ExitStack) -> dict[str, Opener] | None:
     return None
 
 
-def _choose(folder: File) -> File:
-    """The one file in a folder or an archive that holds the posts."""
-    names = [
-        name
-        for name in sorted(folder.folder)
-        if not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
-        and not PurePosixPath(name).name.lower().startswith(("readme", "license", "licence"))
-    ]
+def _choose(folder: File) -> list[File]:
+    """The file in a folder or an archive that holds the posts, or the numbered parts that do."""
+    names = [name for name in sorted(folder.folder) if not _NO_POSTS.search(name)]
     known = [n for n in names if any(_is_called(n, pattern) for pattern in _MAIN_FILES)]
     best: dict[PurePosixPath, str] = {}
     for pattern in _MAIN_FILES:
@@ -190,17 +217,26 @@ def _choose(folder: File) -> File:
     candidates = sorted(best.values()) or names
     if not candidates:
         raise InputError(f"{folder.label} holds no file of posts")
-    if len(candidates) > 1:
+    label = folder.label.rstrip("/")
+    if len(candidates) > 1 and (best or not _are_parts(candidates)):
+        first = PurePosixPath(label, candidates[0])
         raise InputError(
-            f"{folder.label} holds {len(candidates)} files that could be meant: "
-            f"name one, as in {f'{folder.label}/{candidates[0]}'!r}"
+            f"{label} holds {len(candidates)} files that could be meant: name one, as in "
+            f"{str(first)!r}, or several, as in {str(first.with_name('*' + first.suffix))!r}"
         )
-    return replace(folder, label=f"{folder.label.rstrip('/')}/{candidates[0]}", name=candidates[0])
+    return [replace(folder, label=f"{label}/{name}", name=name) for name in candidates]
+
+
+def _are_parts(names: list[str]) -> bool:
+    """Whether files are of one type and each has a number, as days and Spark's parts do."""
+    bare = (re.sub(r"\.(gz|bz2|xz|zst)$", "", name) for name in names)
+    types = {re.sub(r"\d", "", PurePosixPath(name).suffix) for name in bare}
+    return len(types) == 1 and all(re.search(r"\d(?!$)|\.\d+$", name) for name in names)
 
 
 def _is_called(name: str, pattern: str) -> bool:
     base = name.rpartition("/")[2].lower()
-    return any(fnmatch(base, pattern + suffix) for suffix in _COMPRESSED)
+    return any(fnmatch.fnmatch(base, pattern + suffix) for suffix in _COMPRESSED)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A text file as blocks of numbered lines."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +9,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
 from tagstream.posts.arrays import Integers, Mask, join_lines
 from tagstream.posts.errors import InputError
@@ -20,8 +20,9 @@ BLOCK_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 21
 _LARGE_FILE = 250_000_000  # sorting it takes more memory anyway, and larger blocks are quicker
 
-# Told apart reliably. Among all code pages, short Western text is often taken for another.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+WESTERN = "cp1252"
+_ODD_LINE = re.compile(rb"(?m)^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*\n?")
+_CHAOTIC = 0.1  # the library's measure of how unlike any language a text is
 
 
 @dataclass
@@ -76,11 +77,11 @@ class Lines:
 
 
 class Text:
-    """A file with its encoding."""
+    """A file with its encoding. A publisher's format may say what that is `unless_utf8`."""
 
-    def __init__(self, file: File, encoding: str | None = None) -> None:
+    def __init__(self, file: File, encoding: str | None = None, unless_utf8: str = "") -> None:
         self.file = file
-        self.encoding = _known(encoding or _detect(file))
+        self.encoding = _known(encoding or _detect(file, unless_utf8))
 
     @cached_property
     def head(self) -> str:
@@ -151,19 +152,38 @@ class Text:
         return Lines(b"".join(kept), lines.first, rejections)
 
 
-def _detect(file: File) -> str:
+def _detect(file: File, unless_utf8: str) -> str:
     with file.open() as stream:  # plain ASCII tells nothing, so the sample starts where that ends
-        pieces = iter(lambda: stream.read(_SAMPLE_BYTES + 1), b"")
+        pieces = iter(lambda: stream.read(_SAMPLE_BYTES), b"")
         sample = next((piece for piece in pieces if b"\0" in piece or not piece.isascii()), b"")
-    if len(sample) > _SAMPLE_BYTES:  # end the sample between two characters
-        ends = range(_SAMPLE_BYTES, 0, -4)
-        sample = sample[: next((end for end in ends if sample[end] < 0x80), _SAMPLE_BYTES)]
-    if b"\0" not in sample and _is_utf8(sample):
-        return "utf-8"  # the library would prefer a code page if the text looked odd to it
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError("it does not look like text: if it is, give --encoding")
-    return match.encoding
+    if b"\0" not in sample:
+        decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+        text = decoder.decode(sample, final=len(sample) < _SAMPLE_BYTES)
+        beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+        stray_bytes = len(sample) - len(text.encode()) - len(decoder.getstate()[0])
+        if stray_bytes and unless_utf8:
+            return unless_utf8
+        if beyond_ascii >= stray_bytes:  # those are then named by their lines
+            return "utf-8"
+        sample = b"".join(_ODD_LINE.findall(sample))
+    return _guess(sample)
+
+
+def _guess(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    best, *others = [*from_bytes(sample), None]
+    if best and best.encoding.startswith("utf"):
+        return best.encoding
+    if best and b"\0" not in sample:
+        # Most code pages agree on some letters, and then Western text is by far the likeliest.
+        equal = [best, *(m for m in others if m and not best < m)]
+        if any(WESTERN in match.could_be_from_charset for match in equal):
+            return WESTERN
+        if len(equal) == 1 and best.chaos < _CHAOTIC:
+            return best.encoding
+    likely = f", perhaps --encoding {best.encoding}" if best else ""
+    raise InputError(f"it is no text, or its encoding is unclear: give --encoding{likely}")
 
 
 def _known(encoding: str) -> str:

@@ -23,18 +23,19 @@ class Losses:
     def add(self, rows: Rows) -> None:
         self.causes.update(rows.skipped)
         for rejection in sorted(rows.rejections):
-            self.reject(rejection)
+            self.reject(rejection, rows.label)
 
-    def reject(self, rejection: Rejection) -> None:
-        """A number of 0 stands for a post of many rows."""
+    def reject(self, rejection: Rejection, file: str | None = None) -> None:
+        """A number of 0 stands for a post of many rows. `file` is given if there are several."""
         number, kind, cause, source = rejection
-        place = f"{self.label}, {self.row_word} {number}" if number else self.label
+        place = f"{file or self.label}, {self.row_word} {number}" if number else self.label
         if not self.skip:
             raise PlacedError(f"{place}: {cause} (--skip-bad skips such rows)")
         self.first = self.first or f"{place}: {cause}"
         self.causes[kind] += 1
         if self.saved:
             record = {self.row_word: number, "cause": cause, "source": source}
+            record |= {"file": file} if file else {}
             self.saved.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Joining rows of one tag each into posts."""
+"""Joining rows into posts."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from tagstream.posts.arrays import (
     changes,
     gather_sets,
     intern,
+    owners,
     parallel,
     ranks,
 )
@@ -34,7 +35,7 @@ def merged(rows: Spool, longest_gap: float) -> Iterator[pa.RecordBatch]:
     """Posts in order of time, in batches that split no tie.
 
     Rows of one user and resource join while each follows the last by at most `longest_gap`;
-    without a resource, rows of one user and time do. A post has the time of its last row.
+    without a resource, rows of one user, time and text do. A post has the time of its last row.
     """
     if "resource" not in rows.schema.names:
         return _merge_in_order(ordering.by_time(rows), 0.0)
@@ -57,11 +58,17 @@ class _Finished(NamedTuple):
     def posts(self) -> pa.RecordBatch:
         rows, last, done = self
         is_post = done & (last == np.arange(len(rows)))
-        post_of = (np.cumsum(is_post) - 1)[last[done]]
+        post_of_any = (np.cumsum(is_post) - 1)[last]
+        post_of = post_of_any[done]
         names = rows.schema.names
         posts = rows.select([name for name in _KEYS if name in names]).filter(is_post)
-        ids, tags = intern(rows["tags"])
-        posts = posts.append_column("tags", gather_sets(ids[done], tags, post_of, len(posts)))
+        tags = rows["tags"]
+        row_of: slice | Integers = slice(None)
+        if pa.types.is_list(tags.type):
+            tags, row_of = tags.flatten(), owners(tags)
+        (ids, tags), kept = intern(tags), done[row_of]
+        sets = gather_sets(ids[kept], tags, post_of_any[row_of][kept], len(posts))
+        posts = posts.append_column("tags", sets)
         given = np.asarray(rows["given" if "given" in names else "time"])[done]
         for name in names:
             if name not in (*_KEYS, "tags", "given"):
@@ -89,8 +96,8 @@ def _finished(chunks: Iterable[pa.RecordBatch], gap: float) -> Iterator[_Finishe
 def _last_rows(rows: pa.RecordBatch, gap: float) -> Integers:
     """For each row, the position of the last row of its post."""
     key = intern(rows["user"])[0].astype(np.int64)
-    if "resource" in rows.schema.names:
-        key = key << 32 | intern(rows["resource"])[0]
+    if name := next((n for n in ("resource", "text") if n in rows.schema.names), None):
+        key = key << 32 | intern(rows[name])[0]
     order = np.argsort(key, kind="stable")
     starts = changes(key[order])
     starts[1:] |= np.diff(np.asarray(rows["time"])[order]) > gap

@@ -1,10 +1,13 @@
-"""The one path from a file, or from posts in memory, to a dataset."""
+"""The one path from files, or from a table in memory, to a dataset."""
 
 import logging
+import math
 import os
+import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
 from typing import Any
 
@@ -12,15 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.hints import MissingFields
 from tagstream.posts.fields.times import format_time
-from tagstream.posts.post import MAX_TAGS, Post
+from tagstream.posts.post import MAX_TAGS
 from tagstream.posts.source import Source
-from tagstream.replay.files import filters, formats, ordering
+from tagstream.replay.files import filters, formats, ordering, tables
 from tagstream.replay.files.cleaning import Cleaner
-from tagstream.replay.files.cleaning.tags import too_many
 from tagstream.replay.files.dataset import Dataset
-from tagstream.replay.files.formats.objects import objects_table
-from tagstream.replay.files.inputs import about, find_file
+from tagstream.replay.files.inputs import PlacedError, about, find_files
 from tagstream.replay.files.losses import Losses
 from tagstream.replay.files.merging import merged
 from tagstream.replay.files.output import replacing
@@ -37,36 +39,80 @@ _CORE_CAVEAT = (
 )
 
 
-def read(
-    path: str | os.PathLike[str] | Iterable[Post | Mapping[str, Any]],
-    options: ReadOptions | None = None,
-    **changes: Any,
-) -> Dataset:
+def read(path: Any, options: ReadOptions | None = None, **changes: Any) -> Dataset:
     """Read posts and put them in stream order.
 
-    `path` is a file in any known format, the folder or archive that holds it, or `-` for standard
-    input. It can also be `Post`s or dicts of the wire format, in any order. The keywords are
-    those of `ReadOptions` and `Fields`. Raises `InputError` with the place and the cause.
+    `path` is a file in any known format, a folder, an archive, a pattern such as `days/*.csv`, or
+    `-` for standard input. It can also be a table (pandas, Polars, Arrow, a DuckDB result), a list
+    of dicts or `Post`s, or another source. The keywords are those of `ReadOptions` and `Fields`.
+    Raises `InputError` with the place and the cause.
     """
     options = (options or ReadOptions()).updated(**changes)
-    if not isinstance(path, str | os.PathLike):
-        name = path.name if isinstance(path, Source) else "posts"
-        return _load(objects_table(path), name, name, [], options)
+    if isinstance(path, str | os.PathLike):
+        return _read_files(path, options)
+    options.refuse("does not apply to data in memory", "format", *formats.FORMAT_OPTIONS)
+    is_source = isinstance(path, Source)
+    name, inputs = (path.name, [*path.inputs]) if is_source else ("posts", [])
+    dataset = _load(tables.in_memory(path, options.fields), name, name, inputs, options)
+    if is_source and path.rejected:
+        earlier = getattr(path, "causes", {"unusable in the source": path.rejected})
+        dataset.causes = dict(Counter(earlier) + Counter(dataset.causes))
+        dataset.rejected += path.rejected
+    elif not is_source:
+        _report_unlikely_dates(dataset)
+    return dataset
+
+
+def _read_files(path: str | os.PathLike[str], options: ReadOptions) -> Dataset:
     with ExitStack() as cleanup:
-        file = find_file(path, cleanup)
-        name = file.label if os.fspath(path) == "-" else PurePath(os.path.abspath(path)).name  # noqa: PTH100
-        with about(file.label):
-            dataset = _load(formats.recognise(file, options), file.label, name, file.used, options)
+        files = find_files(path, cleanup)
+        label = files[0].label if len(files) == 1 or path == "-" else os.fspath(path)
+        name = label if path == "-" else PurePath(os.path.abspath(path)).name  # noqa: PTH100
+        with _suggesting_a_command(path, options), about(label):
+            table = formats.recognise(files, options)
+            used = {id(file.used): file.used for file in files}  # the files of a folder share one
+            inputs = [stat for stats in used.values() for stat in stats]
+            dataset = _load(table, label, name, inputs, options)
             if not dataset.total:
                 raise InputError("it holds no posts")
+    dataset.path = path
     _report_unlikely_dates(dataset)
     return dataset
+
+
+@contextmanager
+def _suggesting_a_command(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[None]:
+    try:
+        yield
+    except PlacedError as error:
+        if not isinstance(missing := error.__cause__, MissingFields):
+            raise InputError(str(error)) from None
+        message = str(error).removesuffix(str(missing)) + missing.cause
+        if missing.guesses:
+            words = ["tagstream", "inspect", os.fspath(path), *_flags(options, missing.guesses)]
+            message += f". This may be what you mean: {shlex.join(words)}"
+        raise InputError(message) from None
+
+
+def _flags(options: ReadOptions, guesses: dict[str, str]) -> Iterator[str]:
+    """The options that say how to read the file, with the guesses in place of wrong ones."""
+    about_reading = {*options.fields.definitions(), *formats.FORMAT_OPTIONS, "format", "skip_bad"}
+    for name, value in (options.given() | guesses).items():
+        flag, _, opposite = options.definitions()[name].flag.partition("/")
+        if name in about_reading and isinstance(value, bool):
+            yield flag if value else opposite
+        elif name in about_reading:
+            yield from (flag, ",".join(value) if isinstance(value, tuple) else value)
 
 
 def _load(
     table: Table, label: str, name: str, inputs: list[os.stat_result], options: ReadOptions
 ) -> Dataset:
     cleaner = Cleaner(table, options)
+    if not cleaner.one_a_row and options.merge_within != "all":
+        options.refuse("can only be `all` where a row is a whole post", "merge_within")
+    if "resource" not in table.layout.paths and options.merge_within not in ("all", 0):
+        options.refuse("needs a resource: without one, only rows of one time join", "merge_within")
     if table.description:
         logger.info("Reading %s as %s.", label, cleaner.understood())
     with ExitStack() as stack:
@@ -75,7 +121,8 @@ def _load(
         rows = Spool(_usable(cleaner, losses))
         pa.default_memory_pool().release_unused()
         had_rows = rows.rows > 0
-        posts = _in_time_order(rows, cleaner.tags.one_a_row, options, losses)
+        joins_all = options.longest_gap == math.inf and "resource" in rows.schema.names
+        posts = _in_time_order(rows, cleaner.one_a_row or joins_all, options, losses)
     pa.default_memory_pool().release_unused()
 
     if losses.causes:
@@ -88,23 +135,23 @@ def _load(
     caveats = table.caveats
     if options.core and options.core > 1:
         caveats += (_CORE_CAVEAT.format(options.core),)
-    return Dataset(posts, name, losses.causes, caveats, inputs)
+    return Dataset(posts, name, options, losses.causes, caveats, inputs)
 
 
 def _usable(cleaner: Cleaner, losses: Losses) -> Iterator[pa.RecordBatch]:
-    for rows in cleaner.blocks():
+    for rows, posts in cleaner.blocks():
         losses.add(rows)
-        if len(rows):
-            yield pa.record_batch(rows.columns)
+        if posts is not None:
+            yield posts
 
 
-def _in_time_order(rows: Spool, one_a_row: bool, options: ReadOptions, losses: Losses) -> Spool:
+def _in_time_order(rows: Spool, joins: bool, options: ReadOptions, losses: Losses) -> Spool:
     if options.sample_users:
         rows = _then(rows, filters.sample_users(rows, options.sample_users, options.seed))
     since, until = options.span
-    if one_a_row or not (rows.in_time_order and since <= rows.first_time <= rows.last_time < until):
+    if joins or not (rows.in_time_order and since <= rows.first_time <= rows.last_time < until):
         chunks = ordering.by_time(rows)
-        if one_a_row:
+        if joins:
             chunks = _within_limit(merged(rows, options.longest_gap), losses)
         rows = _then(rows, (filters.between(chunk, since, until) for chunk in chunks))
     if options.core and rows.rows:
@@ -125,7 +172,7 @@ def _within_limit(chunks: Iterable[pa.RecordBatch], losses: Losses) -> Iterator[
         over = np.diff(posts["tags"].offsets) > MAX_TAGS
         for post in posts.filter(over).to_pylist():
             which = f"the post of user {post['user'][:40]!r} at {format_time(post['time'])}"
-            cause = too_many(len(post["tags"]), which)
+            cause = f"{which} has {len(post['tags']):,} tags; the limit is {MAX_TAGS:,}"
             losses.reject(Rejection(0, "too many tags", cause, str(post)))
         yield posts.filter(~over) if over.any() else posts
 

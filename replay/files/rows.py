@@ -1,16 +1,18 @@
 """What every format is parsed into: blocks of rows with the parts of a post, still raw."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.arrays import Integers, Mask
-from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
+from tagstream.posts.fields.columns import Column
+from tagstream.posts.fields.hints import MissingFields
+from tagstream.posts.fields.layout import Layout
 
 
 class Rejection(NamedTuple):
@@ -24,14 +26,18 @@ class Rejection(NamedTuple):
 
 @dataclass
 class Rows:
-    """Columns named as in `Post`, with each row's line number, and the rows that were lost."""
+    """Columns named by field, with each row's line number, and the rows that were lost."""
 
-    columns: dict[str, pa.Array]
+    columns: dict[str, Column]
     numbers: Integers
     source: Callable[[int], str]
     """The row with some number, as the file has it."""
     rejections: list[Rejection] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    others: list["Rows"] = field(default_factory=list)
+    """The rows of the same block whose columns have other types."""
+    label: str | None = None
+    """Their file, if the dataset has several."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -65,30 +71,49 @@ class Rows:
     def note(self, number: int, kind: str, cause: str) -> None:
         self.rejections.append(Rejection(int(number), kind, cause, self.source(number)))
 
-    def convert(self, name: str, read: Callable[[Any], Any], kind: pa.DataType) -> None:
-        """Pass a column through Python, rejecting the rows for which that raises `InputError`."""
-        values, causes = [], {}
-        for index, value in enumerate(self[name].to_pylist()):
-            try:
-                values.append(read(value))
-            except InputError as error:
-                values.append(None)
-                causes[index] = str(error)
-        self[name] = pa.array(values, kind)
-        self.reject(self[name].is_null(), f"unreadable {name}", causes.__getitem__)
+
+Blocks = Callable[[], Iterator[Rows]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file that has been recognised."""
+    """Rows whose format has been recognised, and whose fields have been located."""
 
     description: str
-    """Its format, in words."""
-    blocks: Callable[[], Iterator[Rows]]
-    fields: Fields
-    """The user's choices, and whatever the format fixes."""
-    names: dict[str, str] = field(default_factory=dict)
-    """What the file calls each field, if it names them."""
+    """The format, in words."""
+    blocks: Blocks
+    layout: Layout
     row_word: str = "line"
+    is_fixed: bool = False
+    """Whether the format says what each column is, so that its names are ours."""
+    has_types: bool = False
+    """Whether numbers are known as such, unlike those of a spreadsheet's export."""
+    can_repeat: bool = True
+    """Whether `blocks` can be gone through more than once."""
     drops_machine_tags: bool = False
     caveats: tuple[str, ...] = ()
+
+    @classmethod
+    def fixed(
+        cls,
+        description: str,
+        blocks: Blocks,
+        fields: Fields,
+        *optional: str,
+        names: Mapping[str, str] | None = None,
+        **more: Any,
+    ) -> "Table":
+        """For blocks with a user, a resource, a time and tags, which the file may call by `names`.
+
+        The user can still choose among them, or leave one out.
+        """
+        given = ("user", "resource", "time", "tags", *optional)
+        columns = {(names or {}).get(field, field): field for field in given}
+        layout = Layout.of([(name,) for name in columns], fields)
+        if layout.missing:
+            raise MissingFields(layout, dict.fromkeys(columns, ()))
+
+        def chosen(rows: Rows) -> Rows:
+            return replace(rows, columns={f: rows[columns[n]] for f, n in layout.names.items()})
+
+        return cls(description, lambda: map(chosen, blocks()), layout, is_fixed=True, **more)

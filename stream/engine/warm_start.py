@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tagstream.posts.batch import Batch
+from tagstream.posts.fields.mapper import OWN_RESOURCE
 from tagstream.stream.runners.base import Saved
 
 Hashes = NDArray[np.uint64]
-
-_MADE_UP_RESOURCE = r"^post-\d{10}$|@-?\d+\.\d+$"
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +66,7 @@ class WarmStartPosts:
 def _hashes(batch: Batch) -> Hashes:
     """Where the data has no resources, the text tells posts apart."""
     resources = batch.columns["resource"]
-    is_made_up = pc.match_substring_regex(resources, _MADE_UP_RESOURCE)
+    is_made_up = pc.match_substring_regex(resources, OWN_RESOURCE)
     keys = _joined(batch, pc.if_else(is_made_up, batch.columns["text"], resources))
     digests = b"".join(blake2b(key, digest_size=8).digest() for key in keys)
     return np.asarray((batch.times + 0.0).view(np.uint64) ^ np.frombuffer(digests, "<u8"))

@@ -67,7 +67,7 @@ def test_convert_to_a_named_format(table, tmp_path):
 
 
 def test_the_format_option_offers_every_format():
-    assert set(FORMATS) == {*formats.TEXT_FORMATS, formats.PARQUET}
+    assert set(FORMATS) == {*formats.TEXT_FORMATS, *formats.BINARY_FORMATS}
 
 
 @pytest.fixture

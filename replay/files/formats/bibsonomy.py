@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, split
-from tagstream.replay.files.lines import Text
+from tagstream.replay.files.lines import WESTERN, Text
 from tagstream.replay.files.rows import Rows, Table
 from tagstream.replay.options import ReadOptions
 
@@ -31,7 +31,7 @@ def table(text: Text, options: ReadOptions) -> Table:
         (
             split(rows, "\t", _CONTENTS[name])
             for name, file in sides.items()
-            for rows in _records(Text(file, options.encoding))
+            for rows in _records(Text(file, options.encoding, WESTERN))
         ),
         "resource",
         "text",
@@ -47,7 +47,7 @@ def table(text: Text, options: ReadOptions) -> Table:
             yield rows
 
     description = f"BibSonomy (resources and text from {' and '.join(sides)})"
-    return Table(description, blocks, a_tag_a_row(options), drops_machine_tags=True)
+    return Table.fixed(description, blocks, a_tag_a_row(options), "text", drops_machine_tags=True)
 
 
 def _records(text: Text) -> Iterator[Rows]:

@@ -8,6 +8,7 @@ import csv
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tagstream.posts.errors import InputError
-from tagstream.posts.fields import names
+from tagstream.posts.fields import Fields
+from tagstream.posts.fields.hints import MissingFields
+from tagstream.posts.fields.layout import Layout
+from tagstream.posts.fields.names import NONE, with_repeats_numbered
 from tagstream.posts.post import MAX_LINE_BYTES
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.rows import Rows, Table
@@ -23,6 +27,8 @@ from tagstream.replay.options import ReadOptions
 
 _DELIMITERS = ",\t;|"
 _TITLE_LINES = 50
+_SAMPLE = 20
+_NO_HEADER = "; if there is no header, name the columns, as in --columns user,resource,tag,time"
 _WIDEST = 1_000
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
@@ -38,61 +44,56 @@ class Header:
 
 def table(text: Text, options: ReadOptions) -> Table:
     header = find_header(text, options)
-    found = options.fields.locate(header.names)
-    if options.fields.topics_field is None:  # in a table, these are more likely a kind of tag
-        found.pop("topics", None)
-    named = {field: header.names[position] for field, position in found.items()}
-    simple = [names.plain(name) for name in header.names]
-    if simple[found["time"]] == "time" and "date" in simple:
-        found["date"] = simple.index("date")
-    kinds = {",": "CSV", "\t": "TSV"}
+    layout = _layout(header, options.fields)
+    found = {field: header.names.index(name) for field, name in layout.names.items()}
+    kinds = {",": "CSV", "\t": "TSV", " ": "a table split at spaces"}
     description = kinds.get(header.delimiter, f"CSV split at {header.delimiter!r}")
-    return Table(
-        description + (f" from line {header.line}" if header.line > 1 else ""),
-        lambda: map(_with_date, parse(text, header, found)),
-        options.fields,
-        named,
-    )
-
-
-def _with_date(rows: Rows) -> Rows:
-    """A time that is only a time of day belongs to the date in the column beside it."""
-    if "date" in rows.columns:
-        whole = pc.binary_join_element_wise(rows.columns.pop("date"), rows["time"], " ")
-        of_day = pc.match_substring_regex(rows["time"], r"^\d\d?:\d\d")
-        rows["time"] = pc.if_else(of_day, whole, rows["time"])
-    return rows
+    description += f" from line {header.line}" if header.line > 1 else ""
+    return Table(description, lambda: parse(text, header, found), layout)
 
 
 def find_header(text: Text, options: ReadOptions) -> Header:
     """The first line that, split at some delimiter, names a user, tags and a time."""
-    lines = text.head.split("\n")[:_TITLE_LINES]
+    lines = text.head.split("\n")
     candidates = [
-        Header(cells, delimiter, number)
-        for number, line in enumerate(lines, 1)
-        for delimiter in options.delimiter or _DELIMITERS
+        Header(with_repeats_numbered(cells), delimiter, number)
+        for number, line in enumerate(lines[:_TITLE_LINES], 1)
+        for delimiter in _possible_delimiters(line, options)
         if (cells := _cells(line, delimiter))
     ]
     if not candidates:
         raise InputError("it does not start with a header")
-    if options.columns:
-        fitting = min(candidates, key=lambda c: abs(len(c.names) - len(options.columns or ())))
-        return Header(list(options.columns), fitting.delimiter, 0)
-    chosen = options.fields.chosen
+    if names := options.columns:
+        fitting = min(
+            candidates, key=lambda c: (abs(len(c.names) - len(names)), c.delimiter == " ")
+        )
+        candidates = [Header(with_repeats_numbered(names), fitting.delimiter, 0)]
     scores = []
     for header in candidates:
-        found = names.locate(header.names, chosen)
-        with suppress(InputError):
-            names.check_found(found, header.names, chosen)
+        layout = _layout(header, options.fields)
+        if not layout.missing:
             return header
-        scores.append((len(found), sum(map(bool, header.names))))
+        filled = sum(map(bool, header.names))
+        scores.append((len(layout.paths), filled > 1 and header.delimiter != " ", filled))
     best = candidates[scores.index(max(scores))]
-    try:
-        options.fields.locate(best.names)
-    except InputError as error:
-        hint = "" if max(scores)[0] else "; if there is no header, give --columns"
-        raise InputError(f"{error}{hint}") from None
-    return best
+    below = csv.reader(lines[best.line :], delimiter=best.delimiter, skipinitialspace=True)
+    rows = [best.names]
+    with suppress(csv.Error):
+        rows += (row for row in islice(below, _SAMPLE) if len(row) == len(best.names))
+    advice = "" if max(scores)[0] else _NO_HEADER
+    sample = {name: values for name, *values in zip(*rows, strict=True)}
+    raise MissingFields(_layout(best, options.fields), sample, advice=advice)
+
+
+def _possible_delimiters(line: str, options: ReadOptions) -> str:
+    may_be_spaced = options.columns or not any(mark in line for mark in _DELIMITERS)
+    return options.delimiter or _DELIMITERS + " " * bool(may_be_spaced)
+
+
+def _layout(header: Header, fields: Fields) -> Layout:
+    """In a table, a column of topics is more likely a kind of tag, unless it is named."""
+    fields = replace(fields, topics_field=fields.topics_field or NONE)
+    return Layout.of([(name,) for name in header.names], fields)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -147,11 +148,13 @@ class _Parser:
         self.named = max(position for position, name in enumerate(header.names) if name) + 1
         mark = f"\\x{ord(header.delimiter):02x}"
         cell = rf'(?:"(?:[^"\n]|"")*"|(?: *[^ "{mark}\r\n][^{mark}\r\n]*| *))'
+        if header.delimiter == " ":  # a run of spaces is one delimiter, which Arrow does not know
+            cell = r'(?:"(?:[^"\n]|"")*"|[^ "\r\n][^ \r\n]*)'
         self.record = rf"{cell}(?:{mark}{cell}){{{self.width - 1}}}\r?\n"
 
     def parse(self, lines: Lines, final: bool) -> tuple[Rows, int]:
         """The rows, and how many of the lines they take up."""
-        if b'"' not in lines.data or self._all_regular(lines):
+        if (b'"' not in lines.data and self.delimiter != " ") or self._all_regular(lines):
             with suppress(pa.ArrowInvalid):
                 columns = self._columns(lines.data)
                 if all(len(column) == len(lines) for column in columns.values()):

@@ -1,7 +1,7 @@
 """MovieLens and HetRec 2011, which keep titles and tag names in files beside the main one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
 
@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields import Fields
 from tagstream.posts.fields.names import plain
 from tagstream.replay.files.formats import delimited
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, lines_of, split
-from tagstream.replay.files.lines import Text
-from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.files.lines import WESTERN, Text
+from tagstream.replay.files.rows import Blocks, Rows, Table
 from tagstream.replay.options import ReadOptions
 
 _MOVIE = {"id": 0, "text": 1, "genres": 2}
@@ -37,8 +38,10 @@ def movielens(text: Text, options: ReadOptions) -> Table:
         header = delimited.Header([*_MOVIE], max(",;\t", key=first.count), line=1)
         return map(_with_genres, delimited.parse(side, header, _MOVIE))
 
-    table = delimited.table(text, replace(options, fields=a_tag_a_row(options)))
-    return _titled(replace(table, description="MovieLens"), text, "movies.csv", movies)
+    table = delimited.table(text, replace(options, fields=Fields()))
+    return _titled(
+        "MovieLens", table.blocks, text, options, "movies.csv", movies, table.layout.names
+    )
 
 
 def movielens_10m(text: Text, options: ReadOptions) -> Table:
@@ -53,8 +56,10 @@ def movielens_10m(text: Text, options: ReadOptions) -> Table:
     def movies(side: Text) -> Iterator[Rows]:
         return (_with_genres(split(rows, "::", _MOVIE)) for rows in lines_of(side))
 
-    table = Table("MovieLens 10M", lambda: map(parse, lines_of(text)), a_tag_a_row(options))
-    return _titled(table, text, "movies.dat", movies)
+    def blocks() -> Iterator[Rows]:
+        return map(parse, lines_of(text))
+
+    return _titled("MovieLens 10M", blocks, text, options, "movies.dat", movies)
 
 
 def hetrec(text: Text, options: ReadOptions) -> Table:
@@ -65,7 +70,7 @@ def hetrec(text: Text, options: ReadOptions) -> Table:
     names_file = text.file.beside("tags.dat")
     if names_file is None:
         raise InputError("tags.dat is not beside it: to take ids for tags, give --format tsv")
-    names_text = Text(names_file, options.encoding)
+    names_text = Text(names_file, options.encoding, WESTERN)
     names = Lookup.of((split(r, "\t", {"id": 0, "tag": 1}, 2) for r in lines_of(names_text)), "tag")
 
     def blocks() -> Iterator[Rows]:
@@ -83,7 +88,7 @@ def hetrec(text: Text, options: ReadOptions) -> Table:
         return (split(rows, "\t", {"id": 0, "text": title}) for rows in lines_of(side))
 
     side = next((name for name in _HETREC_TITLES if text.file.beside(name)), "a file of titles")
-    return _titled(Table("HetRec 2011", blocks, a_tag_a_row(options)), text, side, titles)
+    return _titled("HetRec 2011", blocks, text, options, side, titles)
 
 
 def _with_genres(movies: Rows) -> Rows:
@@ -93,16 +98,28 @@ def _with_genres(movies: Rows) -> Rows:
     return movies
 
 
-def _titled(table: Table, text: Text, name: str, parse: Callable[[Text], Iterator[Rows]]) -> Table:
-    """The table with each resource's title from the file of this name, if it is there."""
-    side = text.file.beside(name)
+def _titled(
+    description: str,
+    blocks: Blocks,
+    text: Text,
+    options: ReadOptions,
+    name: str,
+    parse: Callable[[Text], Iterator[Rows]],
+    names: Mapping[str, str] | None = None,
+) -> Table:
+    """The rows with each resource's title from the file of this name, if it is there."""
+    side, fields = text.file.beside(name), a_tag_a_row(options)
     if side is None:
-        return replace(table, description=f"{table.description} (without {name}, so no text)")
-    titles = Lookup.of(parse(Text(side)), "text")
+        return Table.fixed(
+            f"{description} (without {name}, so no text)", blocks, fields, names=names
+        )
+    titles = Lookup.of(parse(Text(side, unless_utf8=WESTERN)), "text")
 
-    def blocks() -> Iterator[Rows]:
-        for rows in table.blocks():
+    def with_titles() -> Iterator[Rows]:
+        for rows in blocks():
             rows["text"] = titles.find(rows["resource"])["text"]
             yield rows
 
-    return replace(table, description=f"{table.description} (text from {name})", blocks=blocks)
+    return Table.fixed(
+        f"{description} (text from {name})", with_titles, fields, "text", names=names
+    )

@@ -33,10 +33,11 @@ def tagrec(text: Text, options: ReadOptions) -> Table:
             rows["line"] = pc.binary_join_element_wise(rows["line"], '";"', "")
         return split(rows, '";"', wanted)
 
-    return Table(
+    return Table.fixed(
         "TagRec's format",
         lambda: parallel(parse, text.blocks()),
         replace(options.fields, tag_separator=options.fields.tag_separator or ","),
+        *["topics"] * options.use_topics,
         caveats=(_TOPICS_LEAK,) if options.use_topics else (),
     )
 
@@ -51,7 +52,7 @@ def pints(text: Text, options: ReadOptions) -> Table:
 
 def _assignments(name: str, text: Text, options: ReadOptions, mark: str, order: str) -> Table:
     wanted = {field: position for position, field in enumerate(order.split())}
-    return Table(
+    return Table.fixed(
         name,
         lambda: (split(rows, mark, wanted, width=4) for rows in lines_of(text)),
         a_tag_a_row(options),

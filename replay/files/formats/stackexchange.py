@@ -7,26 +7,23 @@ let alone expanded: only XML's own five and numbered characters are understood.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.posts.arrays import Mask, parallel
+from tagstream.posts.arrays import intern, matches, owners, parallel
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.hints import MissingFields
+from tagstream.posts.fields.layout import Layout
+from tagstream.posts.fields.markup import unescaped
 from tagstream.replay.files.lines import Lines, Text
 from tagstream.replay.files.rows import Rows, Table
 from tagstream.replay.options import ReadOptions
 
-_ATTRIBUTES = {
-    "user": "OwnerUserId",
-    "resource": "Id",
-    "time": "CreationDate",
-    "tags": "Tags",
-    "text": "Title",
-}
-_NAMED = {"lt": "<", "gt": ">", "quot": '"', "apos": "'", "amp": "&"}
-_REFERENCE = rf"&({'|'.join(_NAMED)}|#[0-9]{{1,7}}|#x[0-9a-fA-F]{{1,6}});"
+_ATTRIBUTES = ("OwnerUserId", "Id", "CreationDate", "Tags", "Title", "Body")
+_REFERENCE = "&(lt|gt|quot|apos|amp|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});"
 _ROW = rf'^\s*<row(\s+\w+="([^"<&]|{_REFERENCE})*")*\s*/>\s*$'
 _FRAME = r"^\s*(<\?xml[^<>]*\?>\s*)?(</?posts\s*/?>)?\s*$"
 _COMMENT = re.compile(r"^[^<]*(<\?xml[^<>]*>\s*)?<!--.*?-->", re.DOTALL)
@@ -35,47 +32,41 @@ _COMMENT = re.compile(r"^[^<]*(<\?xml[^<>]*>\s*)?<!--.*?-->", re.DOTALL)
 def table(text: Text, options: ReadOptions) -> Table:
     if not re.search(r"<posts\b|PostTypeId=", text.head):
         raise InputError("it is not the Posts.xml of a Stack Exchange dump")
+    options.refuse("does not apply to Stack Exchange's tags", "tag_separator")
+    fields = options.fields
+    fields = replace(fields, resource_field=fields.resource_field or "Id", tag_separator="|")
+    names = dict.fromkeys([*_ATTRIBUTES, *re.findall(r'\s([A-Z]\w+)="', text.head)], ())
+    layout = Layout.of([(name,) for name in names], fields)
+    if layout.missing:
+        raise MissingFields(layout, names)
     licence = _COMMENT.match(text.head)  # newer dumps start with one, over many lines
     skipped = licence[0].count("\n") + 1 if licence else 0
 
     def blocks() -> Iterator[Rows]:
         below = (lines.tail(skipped) if lines.first == 1 else lines for lines in text.blocks())
-        return parallel(_questions, below)
+        return parallel(partial(_questions, layout), below)
 
-    return Table("Stack Exchange questions", blocks, replace(options.fields, tag_separator="|"))
+    return Table("Stack Exchange questions", blocks, layout, is_fixed=True)
 
 
-def _questions(lines: Lines) -> Rows:
+def _questions(layout: Layout, lines: Lines) -> Rows:
     rows = lines.rows()
-
-    def matching(pattern: str) -> Mask:
-        return np.asarray(pc.match_substring_regex(rows["line"], pattern))
-
-    rows.keep(~matching(_FRAME))
+    rows.keep(~matches(rows["line"], _FRAME))
     cause = "it is not one whole <row …/>, or it uses an entity that XML does not define"
-    rows.reject(~matching(_ROW), "malformed row", cause)
-    rows.keep(matching(r'\sPostTypeId="1"'))
-    # Without their bodies, the lines are short enough to search for each attribute.
-    line = pc.replace_substring_regex(rows.columns.pop("line"), r'\sBody="[^"]*"', "")
-    for field, name in _ATTRIBUTES.items():
-        found = pc.extract_regex(line, rf'\s{name}="(?P<value>[^"]*)"')
-        rows[field] = _unescaped(found.flatten()[0].fill_null(""))
-    rows.skip(pc.is_in(rows["user"], pa.array(["", "-1"])), "no owner")
-    rows["tags"] = pc.replace_substring_regex(rows["tags"], "[<>]", "|")
+    rows.reject(~matches(rows["line"], _ROW), "malformed row", cause)
+    rows.keep(matches(rows["line"], r'\sPostTypeId="1"'))
+    # A value holds no quote, so between the quotes there are names and values in turn.
+    parts = pc.split_pattern(rows.columns.pop("line"), '"')
+    pieces, row_of = parts.flatten(), owners(parts)
+    at_names = np.flatnonzero((np.arange(len(pieces)) - np.asarray(parts.offsets)[row_of]) % 2 == 0)
+    ids, spellings = intern(pieces.take(at_names))
+    for field, name in layout.names.items():
+        at_values = at_names[matches(spellings, rf"\s{name}=$")[ids]] + 1
+        places = np.full(len(rows), -1)
+        places[row_of[at_values]] = at_values
+        rows[field] = unescaped(pieces.take(pa.array(places, mask=places < 0)).fill_null(""))
+    if "user" in rows.columns:
+        rows.skip(pc.is_in(rows["user"], pa.array(["", "-1"])), "no owner")
+    for bracket in "<>":
+        rows["tags"] = pc.replace_substring(rows["tags"], bracket, "|")
     return rows
-
-
-def _unescaped(values: pa.Array) -> pa.Array:
-    numbered = pc.match_substring(values, "&#")
-    others = [re.sub(_REFERENCE, _character, text) for text in values.filter(numbered).to_pylist()]
-    for name, character in _NAMED.items():  # the ampersand last
-        values = pc.replace_substring(values, f"&{name};", character)
-    return pc.replace_with_mask(values, numbered, pa.array(others, pa.string()))
-
-
-def _character(reference: re.Match[str]) -> str:
-    name = reference[1]
-    if name in _NAMED:
-        return _NAMED[name]
-    code = int(name[2:], 16) if name[1] == "x" else int(name[1:])
-    return "\ufffd" if code > 0x10FFFF or 0xD800 <= code < 0xE000 else chr(code)

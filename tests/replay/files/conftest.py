@@ -1,7 +1,6 @@
 import pytest
 
 from tagstream.replay.files import lines, ordering
-from tagstream.replay.files.formats import records
 
 
 @pytest.fixture
@@ -22,7 +21,6 @@ def any_size(request, monkeypatch):
     """Runs a test again as if its file were large: in many blocks, and sorted by DuckDB."""
     if request.param == "large":
         monkeypatch.setattr(lines, "BLOCK_BYTES", 256)
-        monkeypatch.setattr(records, "BLOCK_BYTES", 256)
         monkeypatch.setattr(ordering, "SORT_IN_MEMORY", 0)
         monkeypatch.setattr(ordering, "CHUNK", 16)
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from tagstream.posts import InputError, Post
-from tagstream.replay.files import ReadOptions, read
+from tagstream.replay.files import ReadOptions, read, write
 from tagstream.replay.files.summary import summarize
 
 T = 1_600_000_000
@@ -78,9 +78,35 @@ def test_a_gap_of_exactly_an_hour_joins(file):
     assert [post.tags for post in posts] == [("a", "b"), ("c",)]
 
 
-def test_a_row_a_post_is_never_joined(file):
-    path = file(f"user,item,tags,time\nu,r,a|b,{T}\nu,r,c,{T + 1}\n")
-    assert read(path, merge_within="all").total == 2
+def test_rows_that_are_whole_posts_join_only_for_all(file):
+    path = file(f"user,item,tags,time,title\nu,r,a|b,{T},One\nu,r,c,{T + 1},\nu,s,c,{T},\n")
+    assert read(path).total == 3
+    joined = [Post("u", "s", T, ("c",)), Post("u", "r", T + 1, ("a", "b", "c"), "One")]
+    assert list(read(path, merge_within="all")) == joined
+    with pytest.raises(InputError, match="--merge-within can only be `all`"):
+        read(path, merge_within="1h")
+
+
+@pytest.mark.usefixtures("any_size")
+def test_converted_rows_give_the_same_post_for_each_user_and_resource(file, tmp_path):
+    rng = random.Random(3)
+    rows = [
+        (*rng.choices("abcde", k=2), T + 4000 * n, f"t{rng.randrange(30)}", "") for n in range(200)
+    ]
+    posts = read(file(table(rows)))
+    write(posts, tmp_path / "posts.parquet")
+    for source in (tmp_path / "posts.parquet", posts, list(posts)):
+        assert list(read(source, merge_within="all")) == plainly_merged(rows, math.inf)
+
+
+def test_without_a_resource_rows_of_one_day_join_by_their_text(file):
+    rows = ["u,2020-01-01,One,a", "u,2020-01-01,Two,c", "u,2020-01-01,One,b", "u,2020-01-01,3,d"]
+    posts = read(file("\n".join(["user,date,title,tag", *rows])))
+    assert [(p.text, p.tags) for p in posts] == [
+        ("One", ("a", "b")),
+        ("Two", ("c",)),
+        ("3", ("d",)),
+    ]
 
 
 @pytest.mark.usefixtures("any_size")

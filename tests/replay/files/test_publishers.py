@@ -121,7 +121,7 @@ def test_stack_exchange(file, tags, above, title, text):
     ownerless = question(owner=""), question(owner='OwnerUserId="-1"')
     content = dump(question(tags=tags, title=title), question(kind=2), *ownerless, above=above)
     posts = read(file(content, "Posts.xml"))
-    assert list(posts) == [Post("7", "1", T + 0.25, ("b", "c++"), text)]
+    assert list(posts) == [Post("7", "1", T + 0.25, ("b", "c++"), text, body='Title="no"')]
     assert posts.causes == {"no owner": 2}
 
 

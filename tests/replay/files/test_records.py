@@ -82,11 +82,11 @@ def test_a_named_field_may_start_late_but_must_exist(file):
         ("null", "not a JSON object"),
         (json.dumps(RECORDS[0]) * 2, "not JSON"),
         ('{"a":' * 5000 + "1" + "}" * 5000, "not JSON"),
-        ('{"user": "u", "resource": "r", "time": 1}', "'tags' is missing"),
+        ('{"user": "u", "resource": "r", "tags": ["a"]}', "the time is empty"),
         *(
             (json.dumps(RECORDS[0] | change), cause)
             for change, cause in [
-                ({"user": None}, "user must be text"),
+                ({"user": None}, "user is missing"),
                 ({"user": ""}, "user is empty"),
                 ({"user": "\udc00"}, "not JSON"),
                 ({"resource": 1.5}, "resource must be text"),
@@ -96,7 +96,7 @@ def test_a_named_field_may_start_late_but_must_exist(file):
                 ({"tags": "a"}, "tags must be a list"),
                 ({"tags": ["a", None]}, "a tag is null|a tag must be text"),
                 ({"tags": [["a"]]}, "a tag must be text"),
-                ({"text": 5}, "text must be text"),
+                ({"text": 1.5}, "text must be text"),
                 ({"topics": {"t": -1}}, "weight"),
                 ({"suggested": 5}, "suggested must be a list"),
             ]
@@ -114,8 +114,9 @@ def test_a_bad_line_is_named_or_counted(file, line, cause, position):
 
 
 def test_untagged_records_are_counted(file):
-    posts = read(file(lines([*RECORDS, *(RECORDS[0] | {"tags": t} for t in ([], None, [" "]))])))
-    assert (list(posts), posts.causes) == (POSTS, {"no tags": 3})
+    untagged = [RECORDS[0] | {"tags": tags} for tags in ([], None, [" "])]
+    posts = read(file(lines([*RECORDS, *untagged, {"user": "u", "time": T}])))
+    assert (list(posts), posts.causes) == (POSTS, {"no tags": 4})
 
 
 @pytest.mark.parametrize("cut", [1, 5])
@@ -155,7 +156,7 @@ def test_bad_parquet(tmp_path):
 def test_posts_in_memory_are_checked_and_ordered():
     assert list(read([*RECORDS[:9:-1], *POSTS[:10]])) == list(read(read(iter(POSTS)))) == POSTS
     assert read([]).total == 0
-    with pytest.raises(InputError, match="item 2: time must be"):
+    with pytest.raises(InputError, match=r"item 2: .*'now' is not a time"):
         read([POSTS[0], POSTS[0]._replace(time="now")])
 
 
@@ -173,7 +174,7 @@ def test_titles_are_found_however_rare_or_late(file, titled):
 def test_resource_that_starts_late_is_not_passed_over(file):
     records = [{"user": "u", "time": T + n, "tags": ["a"]} for n in range(300)]
     records[-1]["item_id"] = "r"
-    with pytest.raises(InputError, match="line 1: the field 'item_id' is missing"):
+    with pytest.raises(InputError, match=r"line 1: the resource is missing|'item_id' is missing"):
         read(file(lines(records), "posts.jsonl"))
 
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 
 from tagstream.posts import InputError, Post
+from tagstream.posts.fields.list_columns import normalize
 from tagstream.posts.post import MAX_LINE_BYTES, normalize_tag
 from tagstream.replay.files import read
-from tagstream.replay.files.cleaning.tags import normalize
 
 T = 1_600_000_000
 CLEAN = f"user,item,tags,time,title\nJosé,r1,b|Café,{T},One\n007,r2,c,{T + 60},Two\n"

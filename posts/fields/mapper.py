@@ -1,0 +1,244 @@
+"""The one mapping from anyone's fields to posts, for files, tables and topics.
+
+Each field has a rule for one value, and a shortcut for a column. The shortcut leaves a null
+wherever it is unsure, and the rule then decides, so a value means the same in any company.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagstream.posts.arrays import Integers, Mask, blank, matches, only_where, patched
+from tagstream.posts.batch import EXTRAS, SCHEMA
+from tagstream.posts.errors import InputError
+from tagstream.posts.fields import columns
+from tagstream.posts.fields.columns import Column, texts, typed
+from tagstream.posts.fields.layout import Layout
+from tagstream.posts.fields.list_columns import suggestion_lists, tag_lists
+from tagstream.posts.fields.lists import LIST, read_suggested, read_tags, read_topics
+from tagstream.posts.fields.markup import plain_text
+from tagstream.posts.fields.names import NONE
+from tagstream.posts.fields.time_columns import unix_seconds
+from tagstream.posts.fields.times import Clock
+from tagstream.posts.fields.values import present, read_text
+
+ONLY_USER = "user"
+"""The user of every post, in data that names none."""
+
+OWN_RESOURCE = r"^post-\d{10}(\d{10})?$"
+"""The names of posts that are their own resource: a file's number them, the others are digests."""
+
+UNTAGGED = "the post has no tags"
+TYPES = {**dict(zip(SCHEMA.names, SCHEMA.types, strict=True)), **EXTRAS}
+
+_BETWEEN_COLUMNS = "\x1f"
+_TIME_OF_DAY = r"^\d\d?:\d\d"
+
+
+class _Rule(NamedTuple):
+    one: Callable[[Any], Any]
+    many: Callable[[pa.Array], pa.Array]
+
+
+class Fault(NamedTuple):
+    field: str
+    cause: str
+
+
+class Mapped(NamedTuple):
+    """What became of some rows. Those that are neither kept nor at fault have no tags."""
+
+    posts: pa.RecordBatch
+    """Only the fields that the rows have, and the user."""
+    kept: Integers
+    faults: dict[int, Fault]
+
+
+class Mapper:
+    """Reads the values that a layout has located.
+
+    A `clock` and a `separator` are what a whole file has shown. Else each value stands alone.
+    """
+
+    def __init__(self, layout: Layout, clock: Clock | None = None, separator: str | None = None):
+        self.layout = layout
+        self.clock = clock or layout.fields.clock
+        self.separator = separator or layout.tag_separator
+        if len(layout.tag_fields) > 1 and self.separator in (None, NONE, LIST):
+            self.separator = _BETWEEN_COLUMNS
+        elif layout.promises_one_tag:
+            self.separator = self.separator or NONE
+        given = layout.fields.tag_separator
+        of_suggested = None if given == NONE else given
+        # In the order of judging: a row without tags is no post, whatever else it lacks.
+        self._rules = {
+            "user": _name_rule("user"),
+            "time": _Rule(self._time, self._times),
+            "tags": _list_rule(read_tags, tag_lists, self.separator),
+            "resource": (_text_rule if layout.resource_is_link else _name_rule)("resource"),
+            "text": _text_rule("text", layout.is_html("text")),
+            "topics": _Rule(read_topics, _topics),
+            "body": _text_rule("body", layout.is_html("body")),
+            "suggested": _list_rule(read_suggested, suggestion_lists, of_suggested),
+        }
+
+    def post(self, raw: Mapping[str, object]) -> dict[str, Any]:
+        """One post, with a resource in any case. Raises `InputError` with the cause."""
+        raw = {field: present(value) for field, value in raw.items()}
+        if "date" in raw:
+            raw["time"] = _with_date(raw["date"], raw["time"])
+        if "tags#2" in raw:
+            raw["tags"] = self._joined_tags([raw[field] for field in self.layout.tag_fields])
+        post = {"user": ONLY_USER, "resource": "", "text": "", "topics": ()}
+        for field, rule in self._rules.items():
+            if field in raw:
+                post[field] = rule.one(raw[field])
+                if field == "tags" and not post["tags"]:
+                    raise InputError(UNTAGGED)
+        post["resource"] = post["resource"] or self._own_resource(*map(post.get, _IDENTITY))
+        return post
+
+    def posts(self, raw: Mapping[str, Column]) -> Mapped:
+        """The same as `post` for each row."""
+        raw = self._combined(raw)
+        count = len(raw["time"])
+        found = {} if "user" in raw else {"user": pa.repeat(ONLY_USER, count)}
+        alive, faults = np.full(count, True), dict[int, Fault]()
+        for field in filter(raw.__contains__, self._rules):
+            found[field] = self._column(field, raw[field], alive, faults)
+            if field == "tags":
+                alive &= np.diff(found["tags"].offsets) > 0
+        posts = pa.record_batch({field: found[field] for field in TYPES if field in found})
+        posts = posts if alive.all() else posts.filter(alive)
+        if "body" in found and not pc.max(pc.binary_length(posts["body"])).as_py():
+            posts = posts.drop_columns("body")
+        if self.layout.resource_is_link and "resource" in found:
+            posts = self.with_resources(posts)
+        return Mapped(posts, np.flatnonzero(alive), faults)
+
+    def with_resources(self, posts: pa.RecordBatch) -> pa.RecordBatch:
+        """Each post that has no resource gets its own."""
+        if "resource" not in posts.schema.names:
+            posts = posts.add_column(1, "resource", blank(pa.string(), len(posts)))
+        lacking = np.flatnonzero(np.asarray(pc.binary_length(posts["resource"])) == 0)
+        if not len(lacking):
+            return posts
+        some, nothing = posts.take(lacking), [""] * len(lacking)
+        parts = (some[f].to_pylist() if f in some.schema.names else nothing for f in _IDENTITY)
+        names = pa.array(map(self._own_resource, *parts), pa.string())
+        return posts.set_column(1, "resource", patched(posts["resource"], lacking, names))
+
+    def _own_resource(self, user: Any, time: Any, text: Any, tags: Any) -> str:
+        """A digest, so that it tells a model nothing. Rows of one tag each get their post's."""
+        parts = [user, repr(time + 0.0), text, *(() if self.separator == NONE else tags)]
+        digest = blake2b("\0".join(parts).encode(), digest_size=8).digest()
+        return f"post-{int.from_bytes(digest):020}"
+
+    def _column(self, field: str, raw: Column, alive: Mask, faults: dict[int, Fault]) -> pa.Array:
+        """Read a field. Rows that are at fault are noted, and are no longer `alive`."""
+        rule = self._rules[field]
+        array, unsure = typed(raw)
+        result = rule.many(array)
+        if result.null_count:
+            unsure |= np.asarray(result.is_null())
+        if not len(positions := np.flatnonzero(unsure & alive)):
+            return result
+        decided = []
+        for position, value in zip(positions.tolist(), columns.values(raw, positions), strict=True):
+            try:
+                decided.append(rule.one(value))
+            except InputError as error:
+                decided.append(None)
+                alive[position], faults[position] = False, Fault(field, str(error))
+        return patched(result, positions, pa.array(decided, TYPES[field]))
+
+    def _time(self, value: object) -> float:
+        try:
+            return self.clock.read(value)
+        except InputError as error:
+            raise InputError(f"in {self.layout.names['time']!r}, {error}") from None
+
+    def _times(self, column: pa.Array) -> pa.Array:
+        return pa.array(unix_seconds(column, self.clock), from_pandas=True)
+
+    def _combined(self, raw: Mapping[str, Column]) -> dict[str, Column]:
+        """With one column for the time and one for the tags, if they are spread over several."""
+        combined = dict(raw) | {"time": whole_times(raw)}
+        if "tags#2" in raw:
+            cells = [raw[field] for field in self.layout.tag_fields]
+            if any(isinstance(column, list) or texts(column).null_count for column in cells):
+                rows = zip(*map(columns.values, cells), strict=True)
+                combined["tags"] = [*map(self._joined_tags, rows)]
+            else:
+                combined["tags"] = pc.binary_join_element_wise(*map(texts, cells), self.separator)
+        return combined
+
+    def _joined_tags(self, cells: Sequence[object]) -> object:
+        try:
+            return str(self.separator).join(read_text(cell, "a tag") for cell in cells)
+        except InputError:
+            return [cell for cell in cells if cell is not None]
+
+
+_IDENTITY = ("user", "time", "text", "tags")
+
+
+def whole_times(raw: Mapping[str, Column]) -> Column:
+    """A time that is only a time of day belongs to the date in the column beside it."""
+    dates, times = raw.get("date"), raw["time"]
+    if dates is None:
+        return times
+    if not isinstance(times, list):
+        times = columns.simplified(times)
+        if times.type != pa.string():
+            return times
+        if not isinstance(dates, list) and dates.type == pa.string() and not dates.null_count:
+            joined = pc.binary_join_element_wise(dates, times, " ")
+            return pc.if_else(matches(times, _TIME_OF_DAY), joined, times)
+    return [*map(_with_date, columns.values(dates), columns.values(times))]
+
+
+def _with_date(date: object, time: object) -> object:
+    if date is None or not re.match(_TIME_OF_DAY, str(time), re.ASCII):
+        return time
+    return f"{date if isinstance(date, str) else str(date)[:10]} {time}"
+
+
+def _name_rule(field: str) -> _Rule:
+    def one(value: object) -> str:
+        if not (name := read_text(value, field)):
+            raise InputError(f"the {field} is {'missing' if value is None else 'empty'}")
+        return name
+
+    def many(column: pa.Array) -> pa.Array:
+        names = texts(column)
+        return only_where(names, np.asarray(pc.binary_length(names)) > 0)
+
+    return _Rule(one, many)
+
+
+def _text_rule(field: str, is_html: bool = False) -> _Rule:
+    if not is_html:
+        return _Rule(lambda value: read_text(value, field), texts)
+    return _Rule(
+        lambda value: plain_text(pa.array([read_text(value, field)]))[0].as_py(),
+        lambda column: plain_text(texts(column)),
+    )
+
+
+def _list_rule(one: Any, many: Any, separator: str | None) -> _Rule:
+    return _Rule(partial(one, separator=separator), partial(many, separator=separator))
+
+
+def _topics(column: pa.Array) -> pa.Array:
+    """Only posts without topics take the shortcut."""
+    has_none = np.array(column.is_null())
+    if pa.types.is_map(column.type) or pa.types.is_list(column.type):
+        has_none |= np.diff(column.offsets) == 0
+    return only_where(blank(TYPES["topics"], len(column)), has_none)
