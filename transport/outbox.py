@@ -94,12 +94,6 @@ class Outbox:
         """Take note of the acknowledgements that have come, without waiting for any."""
         self._settle()
 
-    def await_latest(self, seconds: float) -> None:
-        """Wait for the latest send's acknowledgement, but no longer than this."""
-        with suppress(KafkaError):  # a later call reports it
-            if self._parcels and (futures := self._parcels[-1].futures):
-                futures[-1].get(seconds)
-
     def drain(self) -> None:
         """Return when everything has been acknowledged."""
         self._wait_until(0)

@@ -23,10 +23,6 @@ from tagstream.transport.settings import Cluster, Sending
 
 _MARK_SECONDS = 0.25
 
-_GATHER_SECONDS = 0.001
-"""A partition has one batch on its way at a time, so posts that fall due meanwhile wait anyway.
-Waking for each of them would only take the processor from the thread that sends."""
-
 
 @dataclass
 class Progress:
@@ -122,8 +118,6 @@ class Sender:
                         progress.sent += count
                         progress.lateness = float(now - planned[due.start])
                         progress.event_time = float(times[due.stop - 1])
-                        if due.stop < len(batch):
-                            self._outbox.await_latest(_GATHER_SECONDS)
                     yield
             yield
         self._outbox.drain()
