@@ -89,7 +89,8 @@ def _connect(client: type[Client], cluster: Cluster, defaults: dict[str, Any]) -
     servers = [server.strip() for server in cluster.address.split(",")]
     with _connection_failures() as causes:
         try:
-            return client(bootstrap_servers=servers, **settings)
+            connected: Client = client(bootstrap_servers=servers, **settings)
+            return connected
         except KafkaTimeoutError:
             raise failure(cluster, "reach", causes[0] if causes else "no answer") from None
         except (KafkaError, ValueError, RuntimeError, ssl.SSLError) as error:

@@ -10,7 +10,7 @@ Here a *span* is the start and length of some bytes in an array, with that same 
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import config, njit, types
@@ -20,6 +20,7 @@ from tagstream.posts.code_cache import CodeCache
 
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 KEY, VALUE, HEADERS = range(3)
 """Positions among a record's spans."""
@@ -32,10 +33,10 @@ _LIST, _TABLE, _SPANS = (types.Array(types.int64, n, "A", readonly=True) for n i
 _NUMBER = types.int64
 
 
-def _compiled(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _compiled(*arguments: Any) -> Callable[[Function], Function]:
     """Compiles or loads at once, so that no post waits for it."""
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Function) -> Function:
         dispatcher: Any = njit(function)
         dispatcher._cache = CodeCache(repr((_DIGEST, function.__name__, config.BOUNDSCHECK)))
         dispatcher.compile(arguments)

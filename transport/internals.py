@@ -187,7 +187,8 @@ class Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
             offsets, timestamps, spans = framing.unframe(data, np.array(batches, np.int64))
         except ValueError as error:
             raise self._damage(self.fetch_offset, error) from None
-        records = Records(*self.topic_partition, offsets, timestamps, spans, data)
+        topic, partition = self.topic_partition
+        records = Records(topic, partition, offsets, timestamps, spans, data)
         return records[offsets.searchsorted(self.fetch_offset) :]  # a batch comes whole
 
     def _is_aborted(self, batch: Any) -> bool:

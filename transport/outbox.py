@@ -147,13 +147,14 @@ class Outbox:
         """Ask the cluster anew, until it shows every topic."""
         names = [topic.name for topic in self._topics]
         self._waiting_since = time.monotonic()
-        while True:
+        while not self._producer.error:
             answered = Event()
             answer = self._producer.look_up(*names).add_both(lambda _, e=answered: e.set())
             answered.wait(0.1)
             if answer.is_done and self._topics_are_there() and answer.succeeded():
                 return
             self._complain(names[0], "no answer")
+        raise self._failure(names[0], self._producer.error)
 
     def _topics_are_there(self) -> bool:
         """By the client's latest news. Raises if one is known to be deleted."""

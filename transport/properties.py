@@ -57,8 +57,7 @@ _CHOICES = {
     "isolation_level": ("read_committed", "read_uncommitted"),
 }
 
-# These only say what other settings, or the files themselves, show too.
-_IMPLIED = re.compile(r"ssl_(trust|key)store_type|sasl_(login|client)_callback_handler_class")
+_IMPLIED = ("ssl_truststore_type", "ssl_keystore_type")  # the files themselves are checked
 
 # A file that is shared with other programs has these. They are named in a notice.
 _LEFT_OUT = re.compile(
@@ -68,7 +67,7 @@ _LEFT_OUT = re.compile(
     r"|.*auto_.*|partition.*|max_request_size|api_version.*"
     # What takes a class or an object.
     r"|.*serializer|interceptor_classes|selector|kafka_client|ssl_context|socket_options|metric.*"
-    r"|.*_callback|.*_provider|config_providers.*"
+    r"|.*_callback|.*_provider|config_providers.*|sasl_.*_class"
     # What tunes parts that are not used here.
     r"|max_block_ms|max_poll_records|consumer_timeout_ms|buffer_memory|default_api_timeout_ms"
     r"|queued?_.*|batch_num_messages|message_max_bytes|compression_.*level|retry_backoff_max_ms"
@@ -122,7 +121,7 @@ def translate(entries: Mapping[str, str]) -> dict[str, Any]:
 
     defaults = KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | security.DEFAULTS
     settings: dict[str, Any] = {}
-    left_out = []
+    left_out: list[str] = []
     for name, value in entries.items():
         if name == "sasl_jaas_config":
             settings |= _login_settings(value, left_out)
@@ -132,7 +131,7 @@ def translate(entries: Mapping[str, str]) -> dict[str, Any]:
             left_out.append(name)
         elif name in defaults:
             settings[name] = _typed(name, value, defaults[name])
-        elif not _IMPLIED.fullmatch(name):
+        elif name not in _IMPLIED:
             (nearest,) = difflib.get_close_matches(name, [*defaults, *_SYNONYMS], 1, 0)
             raise InputError(f"there is no Kafka setting {name} here; the nearest is {nearest}")
     if left_out:

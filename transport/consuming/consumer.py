@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -89,8 +90,10 @@ class Topic(Source):
     @property
     def fingerprint(self) -> str | None:
         """A replay's own. Of another topic, its id and the offsets that have been read so far."""
-        if (place := self._place) is None or place.mark:
-            return place and place.mark and place.mark.fingerprint
+        if (place := self._place) is None:
+            return None
+        if place.mark:
+            return place.mark.fingerprint
         spans = [(place.starts.get(p, 0), offset) for p, offset in self._given.offsets.items()]
         if len(spans) > _LISTED_PARTITIONS:
             spans = [(sum(start for start, _ in spans), sum(end for _, end in spans))]
@@ -123,12 +126,6 @@ class Topic(Source):
         """Rows of a replay's file that were never sent. They count as `rejected` too."""
         return self._place.mark.rejected if self._place and self._place.mark else 0
 
-    @property
-    def causes(self) -> dict[str, int]:
-        """The `rejected` records by cause. There are few causes, and they quote no record."""
-        unsent = self.rejected_by_replayer
-        return dict(self._rejects.causes) | ({"the replayer skipped it": unsent} if unsent else {})
-
     def flush(self) -> None:
         """Return when the dead letters so far have been acknowledged."""
         if self._dead_letters:
@@ -146,7 +143,7 @@ class Topic(Source):
             "version": POSITION_VERSION,
             "topic": self.topic,
             "topic_id": place.found.id,
-            "replay": place.mark.replay if place.mark else None,
+            "replay": place.replay,
             "now": place.mark.now if place.mark else None,
             "partitions": None if self._partitions is None else sorted(set(self._partitions)),
             "starts": [list(entry) for entry in place.starts.items()],
@@ -269,6 +266,8 @@ class Topic(Source):
 
     def _describe(self, place: Place, ended: bool) -> None:
         merge, self.rejected = self._merge, self._rejects.total + self.rejected_by_replayer
+        unsent = Counter({"the replayer skipped it": self.rejected_by_replayer})
+        self.causes = dict(self._rejects.causes + unsent)
         posts = merge.next if isinstance(merge, BySequence) and merge.whole else None
         self._given = _Given(dict(place.offsets), merge.held, posts)
         if self._feed:

@@ -33,7 +33,7 @@ class Feed:
         self.ends: dict[int, int] = {}
         """Each partition's end, as the latest fetch gave it."""
 
-        self.watch = watch.Watch(cluster, topic, place.found, place.mark and place.mark.replay)
+        self.watch = watch.Watch(cluster, topic, place.found, place.replay)
         self._cluster, self._topic, self._place, self._stops = cluster, topic, place, stops
         self._side = TopicPartition(marks.side_topic(topic), 0)
         self._places: dict[int, TopicPartition] = {}

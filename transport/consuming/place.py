@@ -25,6 +25,11 @@ class Place:
     starts: dict[int, int]
     """The offsets at which reading first began, before any position was saved."""
 
+    @property
+    def replay(self) -> str | None:
+        """The id of the replay that is read, if any."""
+        return self.mark.replay if self.mark else None
+
 
 def locate(
     topics: Topics,
