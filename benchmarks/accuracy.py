@@ -133,7 +133,7 @@ def by_model(title: str, results: dict[str, stream.Result], metric: str) -> Tabl
     )
     return Table(
         title,
-        [Column("Model"), *(figure_column(data, marks_best=True) for data in results)],
+        [Column("Model"), *(figure_column(data, best=max) for data in results)],
         [[name, *(result.metric(name, metric) for result in results.values())] for name in names],
         [f"Posts scored: {', '.join(scored)}."],
     )

@@ -23,9 +23,10 @@ from tagstream.posts import wire
 from tagstream.posts.batch import SCHEMA
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.findings.measuring import Measuring
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
-from tagstream.stream.scoring.metrics import REPORTED, per_post
+from tagstream.stream.scoring.metrics import REPORTED
 
 if TYPE_CHECKING:
     from tagstream.transport.output import Publisher
@@ -42,7 +43,7 @@ _OF_POST = ["user", "resource", "time", "tags", "text"]
 _KEPT = pa.schema(
     {name: SCHEMA.field(name).type for name in _OF_POST}
     | {"late": pa.bool_(), "model": pa.string(), "recommended": pa.list_(pa.string())}
-    | {"scores": pa.list_(pa.float64()), "outcome": pa.int64()}
+    | {"scores": pa.list_(pa.float64())}
 )
 
 
@@ -131,32 +132,31 @@ class PredictionsTopic(Observer):
         self._publisher.flush()
 
 
-class PredictionsTable(Observer):
+class PredictionsTable(Measuring):
     """Gives the result its `predictions`: a row for each scored post and model, in stream order."""
 
     def __init__(self, metrics: Sequence[str]) -> None:
-        self._metrics = list(dict.fromkeys([*REPORTED, *metrics]))
-        self._parts: list[pa.RecordBatch] = []
+        super().__init__([*REPORTED, *metrics])
+        self._schema = pa.schema([*_KEPT, *((part.name, pa.float64()) for part in self.parts)])
+        self._batches: list[pa.RecordBatch] = []
 
     def start(self, evaluation: Evaluation) -> None:
-        self._top = evaluation.settings.top
+        super().start(evaluation)
         for runner in evaluation.model_set.runners.values():
             runner.keeps_scores = True
 
     def observe(self, step: Step) -> None:
         rows = np.flatnonzero(step.scored | step.late)
         posts = step.batch.columns.select(_OF_POST).append_column("late", pa.array(step.late))
-        parts = []
-        for name, output in step.outputs.items():
-            lists = output.recommended(slice(None)), output.scores()
-            own = (pa.repeat(name, len(posts)), *lists, pa.array(output.outcomes))
-            parts.append(pa.record_batch([*posts.columns, *own], _KEPT))
-        by_post = (rows[:, None] + len(posts) * np.arange(len(parts))).ravel()
-        self._parts.append(pa.concat_batches(parts).take(by_post))
+        posts, batches = posts.take(rows), []
+        values = self.values(self.outcomes(step, rows), self.judged(rows))
+        for model, (name, output) in enumerate(step.outputs.items()):
+            lists = output.recommended(slice(None)).take(rows), output.scores().take(rows)
+            measured = (pa.array(column, from_pandas=True) for column in values[:, model].T)
+            columns = [*posts.columns, pa.repeat(name, len(rows)), *lists, *measured]
+            batches.append(pa.record_batch(columns, self._schema))
+        by_post = np.arange(len(rows) * len(batches)).reshape(len(batches), len(rows)).T.ravel()
+        self._batches.append(pa.concat_batches(batches).take(by_post))
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
-        table = pa.Table.from_batches(self._parts, _KEPT)
-        outcomes, table = np.asarray(table["outcome"]), table.drop_columns("outcome")
-        for metric in self._metrics:
-            table = table.append_column(metric, pa.array(per_post(metric, outcomes, self._top)))
-        result.predictions = table
+        result.predictions = pa.Table.from_batches(self._batches, self._schema)

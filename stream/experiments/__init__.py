@@ -9,7 +9,7 @@ from tagstream.stream.findings.significance import Significance
 from tagstream.stream.findings.splits import Split, Splits
 from tagstream.stream.findings.summary import in_words, tables
 from tagstream.stream.findings.table import Table
-from tagstream.stream.specs.run import Study
+from tagstream.stream.specs.measures import Study
 
 __all__ = [
     "Analysis",

@@ -6,7 +6,7 @@ from tagstream.models.registry import Models
 from tagstream.replay.api import Posts
 from tagstream.stream.api import evaluate
 from tagstream.stream.result import Result
-from tagstream.stream.specs.run import Study
+from tagstream.stream.specs.measures import Study
 
 
 def run_suite(

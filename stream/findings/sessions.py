@@ -13,11 +13,11 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.session_detector import Detector, SessionDetector
 from tagstream.stream.engine.lane import Lane
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.buffered import Arrays
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.scoring.metrics import Outcomes
+from tagstream.stream.scoring.tally import Arrays
 
 
 class Caller(Detector):

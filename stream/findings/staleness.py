@@ -1,6 +1,6 @@
 """What it costs that a model is retrained only every so often."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from tagstream.models.adapters.retrained import Retrained
 from tagstream.models.registry import Model
 from tagstream.posts.durations import DAY, format_duration
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.significance import listed
 from tagstream.stream.findings.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.titles import metric_title
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
+from tagstream.stream.scoring.measures import of_outcomes
 from tagstream.stream.scoring.metrics import per_post
 from tagstream.stream.specs.run import Spec
 
@@ -71,12 +72,12 @@ def staleness_observers(models: Mapping[str, Model], spec: Spec) -> list[Observe
     """One if a model is retrained, unless workers share the posts."""
     if spec.operation.group or not any(isinstance(model, Retrained) for model in models.values()):
         return []
-    return [Staleness(models, (*listed(spec.study.metrics), "f1@5")[0], spec.settings.top)]
+    return [Staleness(models, (*of_outcomes(spec.study.metrics), "f1@5")[0], spec.settings.top)]
 
 
-def staleness_table(staleness: Mapping[str, Any], title_of: Callable[[str], str]) -> Table:
-    """From `result.extras["staleness"]`. `title_of` spells a metric's name."""
-    measure = title_of(next(iter(staleness.values()))["metric"])
+def staleness_table(staleness: Mapping[str, Any]) -> Table:
+    """From `result.extras["staleness"]`."""
+    measure = metric_title(next(iter(staleness.values()))["metric"])
     rows = [
         [
             name,

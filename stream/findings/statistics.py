@@ -5,25 +5,30 @@ One user's posts are far from independent, so the user is the unit that is resam
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.stream.scoring.metrics import Floats
+from tagstream.stream.scoring.tally import ratio
 
 LEAST_USERS = 10  # with fewer, a bootstrap's interval is too narrow to be believed
 _DRAWS_AT_ONCE = 4_000_000
-_DIGITS = 12  # beyond these, sums differ only by the order in which they were added
+DIGITS = 12  # beyond these, sums differ only by the order in which they were added
 
 
-def resampled_means(sums: Floats, posts: NDArray[np.int64], resamples: int, seed: int) -> Floats:
-    """The mean over posts of each column of `sums`, for each resample of its rows, the users."""
+def resampled_means(sums: Floats, posts: NDArray[Any], resamples: int, seed: int) -> Floats:
+    """The mean over posts of each column of `sums`, for each resample of its rows, the users.
+
+    `posts` has each user's number of posts, for all columns or for each.
+    """
     from scipy import stats
 
     def means(users: NDArray[np.int64]) -> Floats:
         copies = np.bincount(users, minlength=len(posts)).astype(float)
-        return np.asarray(copies @ sums / (copies @ posts))
+        return ratio(copies @ sums, copies @ posts)
 
     bootstrap = stats.bootstrap(
         [np.arange(len(posts))],
@@ -38,7 +43,7 @@ def resampled_means(sums: Floats, posts: NDArray[np.int64], resamples: int, seed
 
 
 def interval(
-    resampled: Floats | None, posts: NDArray[np.int64], confidence: float
+    resampled: Floats | None, posts: NDArray[Any], confidence: float
 ) -> dict[str, float | None]:
     """The expanded percentile interval of a resampled figure.
 
@@ -47,20 +52,45 @@ def interval(
     """
     from scipy import stats
 
-    if resampled is None:
+    if resampled is None or np.count_nonzero(posts) < LEAST_USERS or np.isnan(resampled).all():
         return {"low": None, "high": None}
-    users = 1 / np.square(posts / posts.sum()).sum()
+    users = _effective_number(posts)
     reach = stats.t.isf((1 - confidence) / 2, users - 1) * math.sqrt(users / (users - 1))
     tail = stats.norm.sf(reach)
-    low, high = np.quantile(resampled, [tail, 1 - tail]).round(_DIGITS)
+    low, high = np.nanquantile(resampled, [tail, 1 - tail]).round(DIGITS)
     return {"low": float(low), "high": float(high)}
+
+
+def jackknife(
+    value: float, without_fold: Floats, weights: Floats, confidence: float
+) -> dict[str, float | None]:
+    """A figure's interval, and its test against 0, from its values without each fold of users.
+
+    Student's t has the degrees of freedom of the equal folds that would weigh as these do.
+    """
+    from scipy import special
+
+    folds = len(without_fold)
+    if folds < LEAST_USERS or np.isnan(value + without_fold).any():
+        return dict.fromkeys(["low", "high", "p"])
+    error, freedom = math.sqrt((folds - 1) * without_fold.var()), _effective_number(weights) - 1
+    reach = float(special.stdtrit(freedom, (1 + confidence) / 2)) * error
+    p = 2 * special.stdtr(freedom, -abs(value) / error) if error else value == 0
+    return {"low": value - reach, "high": value + reach, "p": float(p)}
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction for having made all these tests."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return list(corrected.clip(0, 1)[np.argsort(order)].tolist())
 
 
 def p_values(ours: Floats, theirs: Floats) -> dict[str, float | None]:
     """Two-sided tests on each user's means."""
     from scipy import stats
 
-    gains, samples = gains_of(ours, theirs), (ours.round(_DIGITS), theirs.round(_DIGITS))
+    gains, samples = gains_of(ours, theirs), (ours.round(DIGITS), theirs.round(DIGITS))
 
     def p_value(test: Any, *data: Floats) -> float | None:
         if len(gains) < 2 or not gains.any():
@@ -78,7 +108,7 @@ def p_values(ours: Floats, theirs: Floats) -> dict[str, float | None]:
 
 
 def gains_of(ours: Floats, theirs: Floats) -> Floats:
-    return np.asarray((ours - theirs).round(_DIGITS))
+    return np.asarray((ours - theirs).round(DIGITS))
 
 
 def verdict(gains: Floats, is_ahead: bool, is_behind: bool) -> str:
@@ -88,3 +118,7 @@ def verdict(gains: Floats, is_ahead: bool, is_behind: bool) -> str:
     if np.count_nonzero(gains) < LEAST_USERS:
         return "too few users"
     return "better" if is_ahead else "worse" if is_behind else "unclear"
+
+
+def _effective_number(weights: NDArray[Any]) -> float:
+    return float(1 / np.square(weights / weights.sum()).sum())

@@ -4,23 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tagstream.posts.durations import format_duration
+from tagstream.stream.findings import tag_tables
 from tagstream.stream.findings.splits import REGULARS
 from tagstream.stream.findings.staleness import staleness_table
 from tagstream.stream.findings.statistics import LEAST_USERS
 from tagstream.stream.findings.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.titles import data_title, metric_title
 from tagstream.stream.result import Result
 from tagstream.stream.specs.suites import SUITES
 
 SHOWN = ("f1@5", "mrr@10", "map@10", "ndcg@10", "coverage")
 
-_TITLES = {
-    "f1": "F1",
-    "mrr": "MRR",
-    "map": "MAP",
-    "ndcg": "nDCG",
-    "first_hit_mrr": "First-hit MRR",
-    "f1_breakeven": "Break-even F1",
-}
 _TESTS = {
     "wilcoxon": "Wilcoxon",
     "paired_t": "Paired t",
@@ -30,33 +24,39 @@ _TESTS = {
 
 
 def tables(result: Result) -> dict[str, Table]:
-    """`results`, and where the run has them `splits`, `sessions`, `staleness`, `intervals`,
-    `tests` and `differences`."""
+    """`results`, and those of the splits, tests and the rest that the run was asked for."""
     metrics = result.settings.get("metrics", SHOWN)
     splits = dict(result.extras.get("splits", {}))
     regulars = splits.pop(REGULARS.name, {}).get(REGULARS.groups[-1])
     found = {"results": _results(result, metrics, regulars)}
     if splits:
-        found["splits"] = _splits(splits, list(result.models), metrics[0])
+        found["splits"] = _splits(splits, metrics[0])
     if detector := result.extras.get("session_detector"):
         found["sessions"] = _sessions(detector)
     if staleness := result.extras.get("staleness"):
-        found["staleness"] = staleness_table(staleness, metric_title)
+        found["staleness"] = staleness_table(staleness)
     if significance := result.extras.get("significance"):
         if result.settings.get("intervals") or not significance["comparisons"]:
             found["intervals"] = _intervals(significance)
         if significance["comparisons"]:
             found |= {"tests": _tests(significance), "differences": differences(significance)}
+    if since := result.extras.get("since_joining"):
+        found["since"] = Table(
+            f"Since the last model joined: {since['scored']:,} scored posts",
+            [Column("Model"), *_measure_columns(result, metrics)],
+            [[name, *map(figures.get, metrics)] for name, figures in since["models"].items()],
+        )
+        if "significance" in since:
+            found["since_differences"] = differences(since["significance"], "Differences since")
+    if (regulars := result.extras.get("significance_b_min")) and regulars["users"]:
+        found["tests_20"] = _tests(regulars, "Users with 20 posts")
+        found["differences_20"] = differences(regulars, "Differences for users with 20 posts")
+    if (tags := result.extras.get("by_tag")) and tags["tags"]:
+        found["tags"] = tag_tables.by_tag(tags)
+    if pairs := result.extras.get("disagreements"):
+        found["differing_posts"] = tag_tables.differing_posts(pairs)
+        found["differing_tags"] = tag_tables.differing_tags(pairs)
     return found
-
-
-def metric_title(metric: str) -> str:
-    kind, at, k = metric.partition("@")
-    return _TITLES.get(kind, kind.title()) + at + k
-
-
-def data_title(name: str, synthetic: bool) -> str:
-    return f"{name} (synthetic)" if synthetic and "synthetic" not in name else name
 
 
 def headline(result: Result) -> str:
@@ -64,6 +64,7 @@ def headline(result: Result) -> str:
     counts = [f"{result.posts:,} posts", f"{scored:,} scored"]
     if (span := result.settings.get("score_last")) is not None:
         counts[-1] += f" in the last {span if isinstance(span, str) else format_duration(span)}"
+    counts += ["averaged by user"] * ("average" in result.settings)
     counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
     counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
     ending = ", cut short" if result.error else ", until interrupted" * result.interrupted
@@ -84,14 +85,13 @@ def in_words(comparison: Mapping[str, Any]) -> str:
     if verdict == "unclear":
         sentence = f"The difference in {measure} between {model} and {against} may be chance."
     else:
-        change = (
-            f"{abs(comparison['difference']):.4f} {'higher' if verdict == 'better' else 'lower'}"
-        )
+        difference = comparison["difference"]
+        change = f"{abs(difference):.4f} {'higher' if difference > 0 else 'lower'}"
         sentence = (
             f"{model} is {verdict} than {against}: "
             f"its {measure} is {change}, which is unlikely to be chance."
         )
-    if (by_user := comparison["verdict_by_user"]) not in (verdict, "unclear"):
+    if (by_user := comparison["verdict_by_user"]) not in (verdict, "unclear", None):
         sentence += f" If users count equally, however much they post, {model} is {by_user}."
     return sentence
 
@@ -109,12 +109,17 @@ def differences(significance: Mapping[str, Any], title: str = "Differences") -> 
     )
 
 
+def _measure_columns(result: Result, metrics: Sequence[str], suffix: str = "") -> list[Column]:
+    lowest = result.settings.get("lower_is_better", ())
+    return [figure_column(metric_title(m) + suffix, min if m in lowest else max) for m in metrics]
+
+
 def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any] | None) -> Table:
-    columns = [Column("Model"), *(figure_column(metric_title(m), True) for m in metrics)]
+    columns = [Column("Model"), *_measure_columns(result, metrics)]
     rows = {name: [name, *map(figures.get, metrics)] for name, figures in result.models.items()}
     notes = [*result.caveats, *[f"The run was cut short: {result.error}"] * bool(result.error)]
     if regulars:
-        columns += [figure_column(f"{metric_title(metric)} 20+", True) for metric in metrics]
+        columns += _measure_columns(result, metrics, " 20+")
         for name, row in rows.items():
             row += map(regulars["models"][name].get, metrics)
         notes.insert(
@@ -135,7 +140,8 @@ def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any]
     return Table(headline(result), columns, list(rows.values()), notes)
 
 
-def _splits(splits: Mapping[str, Any], models: Sequence[str], metric: str) -> Table:
+def _splits(splits: Mapping[str, Any], metric: str) -> Table:
+    models = next(found["models"] for groups in splits.values() for found in groups.values())
     return Table(
         f"{metric_title(metric)} by kind of post",
         [Column("Split"), Column("Group"), count_column("Posts"), *map(figure_column, models)],
@@ -171,9 +177,9 @@ def _intervals(significance: Mapping[str, Any]) -> Table:
     )
 
 
-def _tests(significance: Mapping[str, Any]) -> Table:
+def _tests(significance: Mapping[str, Any], whom: str = "Users") -> Table:
     return Table(
-        "Users served better and worse, and the p-values of tests on each user's mean",
+        f"{whom} served better and worse, and the p-values of tests on each user's mean",
         [
             *map(Column, ["Model", "Against", "Measure"]),
             *map(count_column, ["Better", "Worse"]),
@@ -182,6 +188,7 @@ def _tests(significance: Mapping[str, Any]) -> Table:
         [
             [*_pair(c), c["users_better"], c["users_worse"], *map(c["p"].get, _TESTS)]
             for c in significance["comparisons"]
+            if c["p"]
         ],
     )
 
@@ -193,5 +200,5 @@ def _pair(comparison: Mapping[str, Any]) -> list[str]:
 def _bootstrap(significance: Mapping[str, Any]) -> str:
     return (
         f"with {significance['confidence'] * 100:g}% intervals "
-        f"from a bootstrap over {significance['users']:,} users"
+        f"from resampling {significance['users']:,} users"
     )

@@ -5,7 +5,7 @@ import html
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -40,12 +40,12 @@ class Column:
     spell: Callable[[Any], str] | None = None
     """How a number is shown. A column without this holds text."""
 
-    marks_best: bool = False
-    """Whether its highest figure is set in bold."""
+    best: Callable[[list[Any]], Any] | None = None
+    """`max` or `min`, if the best of its figures is set in bold."""
 
 
-def figure_column(title: str, marks_best: bool = False) -> Column:
-    return Column(title, "{:.4f}".format, marks_best)
+def figure_column(title: str, best: Callable[[list[Any]], Any] | None = None) -> Column:
+    return Column(title, "{:.4f}".format, best)
 
 
 def count_column(title: str) -> Column:
@@ -61,6 +61,20 @@ class Table:
     rows: Sequence[Sequence[Any]]
     notes: Sequence[str] = ()
 
+    shown: int | None = None
+    """How many rows are shown, if CSV alone is to have all of them."""
+
+    quotes_posts: bool = False
+    """Whether it holds users' posts, which a report leaves out unless it is told."""
+
+    unranked: Collection[int] = ()
+    """The rows that are never set in bold."""
+
+    def __post_init__(self) -> None:
+        note = f"These are {self.shown} of {len(self.rows):,} rows. CSV and --json have all."
+        if self.shown and len(self.rows) > self.shown and note not in self.notes:
+            object.__setattr__(self, "notes", [*self.notes, note])
+
     @property
     def header(self) -> list[str]:
         return [column.title for column in self.columns]
@@ -75,20 +89,22 @@ class Table:
 
     def spelled(self, escape: Callable[[str], str] = str, bold: str = "%s") -> list[list[str]]:
         """The cells as they are shown."""
-        best = [
-            max((row[place] or 0 for row in self.rows), default=0) if column.marks_best else None
-            for place, column in enumerate(self.columns)
+        rows = [
+            [self._cell(*cell, escape) for cell in enumerate(row)]
+            for row in self.rows[: self.shown]
         ]
+        ranked = [number for number in range(len(rows)) if number not in self.unranked]
+        for place, column in enumerate(self.columns):
+            figures = [self.rows[n][place] for n in ranked if self.rows[n][place] is not None]
+            if column.best and any(figures):
+                best = self._cell(place, column.best(figures), escape)
+                for row in (rows[n] for n in ranked if rows[n][place] == best):
+                    row[place] = bold % best
+        return rows
 
-        def spell(value: Any, column: Column, highest: float | None) -> str:
-            if column.spell is None:
-                return escape(value)
-            if value is None:
-                return "-"
-            text = column.spell(value)
-            return bold % text if highest and text == column.spell(highest) else text
-
-        return [list(map(spell, row, self.columns, best)) for row in self.rows]
+    def _cell(self, place: int, value: Any, escape: Callable[[str], str]) -> str:
+        spell = self.columns[place].spell
+        return escape(value) if spell is None else "-" if value is None else spell(value)
 
     def csv(self) -> str:
         """Figures in full. Text that a spreadsheet would compute gets an apostrophe before it."""

@@ -10,13 +10,14 @@ import orjson
 
 from tagstream.posts.errors import TagstreamError
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.significance import Significance
+from tagstream.stream.findings.measuring import UserSums
 from tagstream.stream.gates.results import write_result
 from tagstream.stream.gates.thresholds import threshold_checks
 from tagstream.stream.gates.verdict import Verdict
 from tagstream.stream.monitor.watching import check_writable
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Result
+from tagstream.stream.scoring.measures import of_outcomes
 from tagstream.stream.scoring.metrics import REPORTED
 from tagstream.stream.specs.run import Spec
 
@@ -30,7 +31,7 @@ class Gatekeeper(Observer):
         self._gates = gates = spec.gates
         for file in filter(None, (gates.save_result, gates.junit)):
             check_writable(file)
-        self._sums = _SumsByUser(metrics=[*REPORTED, *spec.study.metrics])
+        self._sums = _SumsByUser(of_outcomes([*REPORTED, *spec.study.metrics]))
         self._chosen = spec.study.metrics
         self._verdict: Verdict | None = None
         self.observers: list[Observer] = [self, *[self._sums] * bool(gates.save_result)]
@@ -73,17 +74,15 @@ class Gatekeeper(Observer):
         return Verdict(result.data, list(threshold_checks(content, self._gates)))
 
 
-class _SumsByUser(Significance):
+class _SumsByUser(UserSums):
     saved_as = "--save-result"
-
-    def finish(self, evaluation: Evaluation, result: Result) -> None:
-        """The sums go only into the saved file."""
 
     def without_names(self) -> dict[str, Any]:
         """Users in the order of their first scored posts. The digest shows that two runs agree."""
-        sums, posts = self._by_user()
+        users, posts = list(self.tally.users), self.tally.posts
+        sums, _ = self.tally.weighted("post")
         return {
-            "digest": hashlib.sha256(orjson.dumps([list(self._users), posts.tolist()])).hexdigest(),
+            "digest": hashlib.sha256(orjson.dumps([users, posts.tolist()])).hexdigest(),
             "posts": posts,
             "sums": {
                 model: dict(zip(self.metrics, sums[:, place].T.copy(), strict=True))

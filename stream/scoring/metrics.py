@@ -1,6 +1,6 @@
-"""The ranking metrics, each written once, over *outcomes*.
+"""The accuracy metrics, each written once, over *outcomes*.
 
-An outcome is all that any metric needs to know about one recommendation, in one integer: which
+An outcome is all that they need to know about one recommendation, in one integer: which
 ranks were hits, whether anything was recommended, and how many tags were true. A stream has few
 distinct outcomes, so they are counted, and a figure is exact however the counts were added up.
 """
@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -94,27 +95,46 @@ class Outcomes:
         return (self.outcomes >> MAX_TOP & 1).astype(float)
 
 
-_AT_K = ("precision", "recall", "f1", "mrr", "first_hit_mrr", "map", "ndcg")
-_WHOLE = ("f1_breakeven", "coverage")
+AT_K = ("precision", "recall", "f1", "mrr", "first_hit_mrr", "map", "ndcg")
+WHOLE = ("f1_breakeven", "coverage")
+OF_MEANS = "f1_of_means"
 
 
 @cache
 def parse_metric(name: str) -> Callable[[Outcomes], Floats]:
     """The function for a name such as `f1@5` or `coverage`."""
-    if name in _WHOLE:
+    if name in WHOLE:
         return getattr(Outcomes, name)  # type: ignore[no-any-return]
     match = re.fullmatch(r"(\w+)@(\d+)", name)
-    if not match or match[1] not in _AT_K or not 1 <= int(match[2]) <= MAX_TOP:
-        known = ", ".join([*(f"{kind}@K" for kind in _AT_K), *_WHOLE])
-        raise InputError(f"{name!r} is not one of the metrics {known}, with K from 1 to {MAX_TOP}")
+    if not match or match[1] not in AT_K or not 1 <= int(match[2]) <= MAX_TOP:
+        known = ", ".join([*(f"{kind}@K" for kind in AT_K), *WHOLE])
+        raise InputError(
+            f"{name!r} is not one of the metrics {known}, with K from 1 to {MAX_TOP}; "
+            "any other measure must be named before the run, with --metric, and not in a group"
+        )
     return lambda outcomes: getattr(outcomes, match[1])(int(match[2]))
 
 
+def parts_of(metric: str) -> tuple[str, ...]:
+    """The metrics whose means give this one: itself, or two of which it is the harmonic mean."""
+    kind, _, k = metric.partition("@")
+    return (f"precision@{k}", f"recall@{k}") if kind == OF_MEANS else (metric,)
+
+
+def harmonic_mean(precision: Any, recall: Any) -> Floats:
+    return np.asarray(2 * precision * recall / np.where(precision + recall, precision + recall, 1))
+
+
+def check_k(name: str, top: int) -> None:
+    """Refuse a measure that was asked for, but looks further down than any list goes."""
+    if name not in REPORTED and (k := int(name.partition("@")[2])) > top:
+        raise InputError(f"{name} needs lists of {k} tags: give --top {k}")
+
+
 def check_depth(metric: str, top: int) -> None:
-    """Refuse a metric that was asked for, but looks further down than any list goes."""
-    parse_metric(metric)
-    if metric not in REPORTED and (k := int(metric.partition("@")[2])) > top:
-        raise InputError(f"{metric} needs lists of {k} tags: give --top {k}")
+    """Refuse what counts of outcomes cannot give."""
+    parse_metric(parts_of(metric)[0])
+    check_k(metric, top)
 
 
 def per_post(metric: str, outcomes: NDArray[np.int64], top: int) -> Floats:
@@ -150,8 +170,11 @@ class Scores:
 
     def means(self, metrics: Sequence[str] = REPORTED) -> dict[str, float | None]:
         """Each metric's mean, or `None` if no post was scored."""
-        scored = self.scored
-        return {name: sum / scored if scored else None for name, sum in self.sums(metrics).items()}
+        sums = self.sums([part for name in metrics for part in parts_of(name)])
+        if not (scored := self.scored):
+            return dict.fromkeys(metrics)
+        means = {name: [sums[part] / scored for part in parts_of(name)] for name in metrics}
+        return {n: float(harmonic_mean(*m)) if len(m) > 1 else m[0] for n, m in means.items()}
 
     def mean(self, metric: str) -> float | None:
         return self.means([metric])[metric]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from tagstream.posts.errors import InputError
 from tagstream.posts.options import NAME, Kind, Options, count, number, option, path, text
 from tagstream.stream.specs.gates import Thresholds, parse_amount
-from tagstream.stream.specs.run import CONFIDENCE, RESAMPLES
+from tagstream.stream.specs.measures import CONFIDENCE, RESAMPLES
 
 
 class Tolerance(NamedTuple):

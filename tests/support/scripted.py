@@ -58,3 +58,8 @@ class Previous:
 
     def predict_one(self, x):
         return self.tags[x["user"]]
+
+
+def rarest_hit(recommended, tags, past):
+    """A measure: how often the least used of the right tags had been used."""
+    return min((past[tag] for tag in tags if tag in recommended), default=None)

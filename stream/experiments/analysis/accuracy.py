@@ -8,8 +8,8 @@ from tagstream.models.registry import Models
 from tagstream.posts.source import Source
 from tagstream.stream.api import evaluate
 from tagstream.stream.findings.splits import REGULARS, Splits
-from tagstream.stream.findings.summary import metric_title
 from tagstream.stream.findings.table import Column, Table, count_column, figure_column
+from tagstream.stream.findings.titles import metric_title
 
 LENGTHS = range(1, 11)
 WINDOW_DAYS = (1 / 24, 0.25, 1, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1825)

@@ -14,8 +14,8 @@ from tagstream.posts.errors import InputError
 from tagstream.replay.api import Posts, open_posts, spec_for
 from tagstream.stream.experiments.analysis import accuracy, forgetting, habits
 from tagstream.stream.findings.significance import listed
-from tagstream.stream.findings.summary import data_title
 from tagstream.stream.findings.table import Table, make_folder
+from tagstream.stream.findings.titles import data_title
 from tagstream.stream.specs.experiments import FIGURES, AnalysisSpec
 from tagstream.stream.specs.suites import KOWALD
 

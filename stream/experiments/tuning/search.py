@@ -16,8 +16,9 @@ from tagstream.stream.experiments.tuning.grid import Grid, Maker
 from tagstream.stream.experiments.tuning.periods import First, find_cut
 from tagstream.stream.experiments.tuning.trials import trials
 from tagstream.stream.findings.significance import Significance
-from tagstream.stream.findings.summary import data_title, differences, metric_title
+from tagstream.stream.findings.summary import differences
 from tagstream.stream.findings.table import Column, Table, figure_column, make_folder, save_tables
+from tagstream.stream.findings.titles import data_title, metric_title
 from tagstream.stream.result import Result
 from tagstream.stream.running import run
 from tagstream.stream.scoring.metrics import check_depth

@@ -37,7 +37,7 @@ def test_latex_escapes_commands_and_what_would_follow_a_row():
 
 
 def test_the_best_figures_are_bold_and_missing_ones_a_dash():
-    columns = [Column("Model"), figure_column("F", marks_best=True), count_column("Posts")]
+    columns = [Column("Model"), figure_column("F", best=max), count_column("Posts")]
     table = Table("T", columns, [["a", 0.25, 1000], ["b", None, 0], ["c", 0.1, 2]], ["Note."])
     assert table.markdown().splitlines()[3:] == [
         "| --- | ---: | ---: |",
