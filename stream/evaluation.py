@@ -58,6 +58,7 @@ class Evaluation:
     ) -> None:
         self.models, self.settings, self.observers = dict(models), settings, list(observers)
         self.model_set = ModelSet(models, settings)
+        self.model_set.followers += [observer.follow for observer in observers]
         self.boards = {name: Scoreboard(settings.top, settings.window) for name in models}
         self.posts = self.late = self.session_starts = 0
         self.joined: dict[str, int] = {}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tagstream.posts.batch import Batch
 from tagstream.stream.engine.context import PostContext
+from tagstream.stream.engine.lane import RoundPlan
 from tagstream.stream.result import Result
 from tagstream.stream.runners.base import RoundOutput
 
@@ -44,6 +45,9 @@ class Observer:
 
     def start(self, evaluation: "Evaluation") -> None:
         """The models are ready, and no post has been read."""
+
+    def follow(self, plan: RoundPlan) -> None:
+        """What the models are about to predict and learn. A warm start's plans precede `start`."""
 
     def observe(self, step: Step) -> None:
         """A round is done. This is on the path of every post, so it should only take notes."""

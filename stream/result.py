@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tagstream.posts.errors import InputError
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.scoring.metrics import Scores, check_depth
 from tagstream.stream.scoring.scoreboard import Scoreboard
@@ -50,6 +51,10 @@ class Result:
         return self.models[redacted(model)]
 
     def metric(self, model: str, name: str) -> float | None:
+        if name in self[model]:
+            return self[model][name]  # type: ignore[no-any-return]
+        if "average" in self.settings:
+            raise InputError(f"to average {name} by user, name it before the run with --metric")
         scores = self.scores[redacted(model)]
         check_depth(name, scores.top)
         return scores.mean(name)

@@ -18,7 +18,7 @@ from tagstream.replay.protocol import with_roles
 from tagstream.stream.checkpoint import Checkpoints, Counted, Identity, of_data
 from tagstream.stream.checkpoint.identity import as_options, of_observers, of_topic
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.observers import observers_for
+from tagstream.stream.findings.observers import observers_for, with_judge
 from tagstream.stream.findings.staleness import staleness_observers
 from tagstream.stream.findings.summary import tables
 from tagstream.stream.findings.table import make_folder, save_tables
@@ -29,6 +29,7 @@ from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile, PredictionsTable, PredictionsTopic
 from tagstream.stream.progress import notebook_progress
 from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.scoring.measures import of_outcomes
 from tagstream.stream.services import FailureWatch, check_services
 from tagstream.stream.serving.saving import model_files, save_models
 from tagstream.stream.silence import Silence
@@ -157,14 +158,14 @@ class _Run(Observer):
         ]
         command = shlex.join(map(redacted, words))
         observers += self._stack.enter_context(
-            watching(spec.watching, command, measures=spec.study.metrics)
+            watching(spec.watching, command, measures=of_outcomes(spec.study.metrics))
         )
         if topic := spec.consuming.output_topic:
             from tagstream.transport.output import Publisher
 
             publisher = self._stack.enter_context(Publisher(spec.kafka.existing()[0], topic))
             observers.append(PredictionsTopic(publisher))
-        return [*observers, *notebook_progress()]
+        return with_judge(spec, [*observers, *notebook_progress()])
 
     def _source_identity(self) -> Identity:
         spec, history = self.spec, self.spec.operation.warm_start

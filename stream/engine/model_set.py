@@ -55,6 +55,8 @@ class ModelSet:
             self.runners[name] = runner_for(given)(name, given, settings, lane)
 
         self._lock = _Locks(lane.vocabulary.lock for lane in self.lanes)
+        self.followers: list[Callable[[RoundPlan], None]] = []
+        """Each is given every round's plan."""
         self._tracker = State(ContextTracker())
         self._sweeps = Sweeps(settings.forget) if settings.forget else None
         self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
@@ -95,6 +97,8 @@ class ModelSet:
     def run_round(self, batch: Batch, until: float | None = None) -> Round:
         with self._lock:
             plan, context, done = self._run_compiled(batch, until)
+        for follow in self.followers:
+            follow(plan)
         outputs = {n: done[n] if n in done else r.run_round(plan) for n, r in self.runners.items()}
         return plan, context, outputs
 

@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from tagstream.posts.errors import InputError
-from tagstream.posts.options import FLAG, NAME, SPAN, Options, count, number, option, path, text
+from tagstream.posts.options import FLAG, NAME, SPAN, Options, option, path, text
 from tagstream.replay.spec import TrafficSpec
 from tagstream.stream.monitor.options import Watching
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
 from tagstream.stream.specs.failures import max_errors_option
 from tagstream.stream.specs.gates import Gates
+from tagstream.stream.specs.measures import Study
 from tagstream.stream.specs.serving import Serving
 from tagstream.stream.specs.suites import SUITES
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.settings import TOPIC, Endpoint
 
 DEFAULT_MODELS = ("mp_ur", "bll_c", "tim", "blend")
-CONFIDENCE = 0.95
-RESAMPLES = 2_000
 
 MODEL = text("NAME[:key=value,...]")
 
@@ -32,33 +31,6 @@ def models_option(help: str = "A built-in model, an entry point or a class's dot
 def save_tables_option() -> Any:
     help = "Also write each table to this folder as CSV, Markdown and LaTeX."
     return option(None, path("DIR"), help, heading="Output")
-
-
-@dataclass(frozen=True)
-class Study(Options):
-    """What to find out beyond each model's means. What is given here beats a suite's choice."""
-
-    heading = "Measures and tests"
-
-    metrics: tuple[str, ...] = option(
-        (), NAME, "A measure to show and test, such as recall@3. Repeatable.", "--metric", many=True
-    )
-    splits: bool = option(
-        False,
-        FLAG,
-        "Split results by new user and resource, history and session; score the detector.",
-    )
-    intervals: bool = option(False, FLAG, "Give each mean a confidence interval.")
-    against: tuple[str, ...] = option(
-        (),
-        text("MODEL"),
-        "Test whether each model really differs from this one, which is added if need be.",
-        many=True,
-    )
-    confidence: float = option(
-        CONFIDENCE, number(0.5, 0.999, "SHARE"), "The level of intervals and verdicts."
-    )
-    resamples: int = option(RESAMPLES, count(100, 100_000), "How often the bootstrap draws users.")
 
 
 @dataclass(frozen=True)
@@ -129,9 +101,7 @@ class Spec(TrafficSpec):
             moving = "would miss posts, which move between a group's workers: use --output-topic"
             self.refuse(moving, "predictions", "keep_predictions")
             whole = (
-                "splits",
-                "intervals",
-                "against",
+                *self.study.definitions().keys() - {"metrics"},
                 "report",
                 "save_result",
                 "save_model",
