@@ -1,18 +1,19 @@
 """Cutting hashtags from text. They are often the post's own tags, which no model may read."""
 
-from typing import Any
-
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 
 # A word starts after anything but a letter or digit, and anywhere in a script without spaces.
-_WORD_START = r"^|[^\pL\pM\pN_&]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-_HASHTAG = rf"({_WORD_START})[#＃]\pL[^\s\pZ]*"  # noqa: RUF001 (the full-width sign is meant)
+_WORD_START = r"(?<=(?:^|[^\pL\pM\pN_&]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]).)"
+_SIGNS = "#＃"  # noqa: RUF001 (the full-width sign is meant)
+# Arrow would compile this anew for each call, which takes milliseconds.
+_HASHTAG = regex.compile(rf"[{_SIGNS}]{_WORD_START}\pL[^\t\n\f\r\pZ]*")
 
 
 def without_hashtags(text: str) -> str:
     """`so true #python` becomes `so true `. `C#` and `#12` stay."""
-    return _cut(pa.scalar(text)).as_py() if "#" in text or "＃" in text else text  # noqa: RUF001
+    return _HASHTAG.sub("", text)
 
 
 def columns_without_hashtags(columns: pa.RecordBatch) -> pa.RecordBatch:
@@ -29,8 +30,10 @@ def _may_have_one(texts: pa.Array) -> bool:
         return False
     offsets = memoryview(texts.buffers()[1]).cast("i")[texts.offset :]
     content = bytes(memoryview(data)[offsets[0] : offsets[len(texts)]])
-    return b"#" in content or "＃".encode() in content  # noqa: RUF001
+    return any(sign.encode() in content for sign in _SIGNS)
 
 
-def _cut(texts: Any) -> Any:
-    return pc.replace_substring_regex(texts, _HASHTAG, r"\1")
+def _cut(texts: pa.Array) -> pa.Array:
+    has_sign = pc.or_(*(pc.match_substring(texts, sign) for sign in _SIGNS))
+    cut = list(map(without_hashtags, texts.filter(has_sign).to_pylist()))
+    return pc.replace_with_mask(texts, has_sign, pa.array(cut, texts.type))
