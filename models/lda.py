@@ -10,7 +10,7 @@ from tagstream.models.parts.gibbs import (
     BETA,
     Assignments,
     ResourceDocuments,
-    Topics,
+    TopicSampler,
     UserDocuments,
     checked,
     topics_for,
@@ -26,7 +26,7 @@ DEPTH = 3  # for each place in the ranking, this many of a topic's first tags ma
 class LatentTopics(Kernel):
     """Σ_z P(tag | z) · (P(z | user) + P(z | resource)). An unknown document adds nothing."""
 
-    topics: Topics
+    topics: TopicSampler
     users: UserDocuments
     resources: ResourceDocuments
     popular: AllTags

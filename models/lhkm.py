@@ -17,7 +17,7 @@ TITLE, TITLE_TO_TAG, TAG_TO_TAG, RESOURCE, PROFILE = range(5)
 SOURCES = 5
 
 
-class Source(Struct):
+class Suggester(Struct):
     """One way to suggest tags, and how often its first choice has been right."""
 
     tries: int
@@ -39,7 +39,7 @@ class Content(Kernel):
     pairs: Cooccurrence
     resource: ResourceTags
     user: UserTags
-    sources: Vec[Source]
+    sources: Vec[Suggester]
     tickets: Vec[Int32]  # each source's first choice for each post that has been prepared
     redeemed: int  # how many of those, at the front, are no longer needed
 
@@ -108,7 +108,7 @@ class Content(Kernel):
             source.scores.rank(self.first)
             source.choice = self.first.best[0].tag if len(self.first.best) else UNKNOWN
 
-    def _spread(self, source: Source, tags: Counts, start: int, per_count: float) -> None:
+    def _spread(self, source: Suggester, tags: Counts, start: int, per_count: float) -> None:
         for place in range(start, min(len(tags.rows), start + self.reach)):
             merge(source.scores, tags.rows[place].key, tags.rows[place].count * per_count)
 

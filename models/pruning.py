@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from tagstream.models.native import Int32, State, Struct, Vec, entry, erase, view
 from tagstream.models.native.columns import free, items_of, set_items
 from tagstream.models.native.layout import StructType, VecType
-from tagstream.models.native.state import Part as Part
-from tagstream.models.native.state import part_of as part_of
+from tagstream.models.native.state import part_of
 from tagstream.models.parts.names import UNKNOWN, Names
 from tagstream.models.parts.tables import ByResource, ByUser, Keyed, Map, indexed_by
 

@@ -17,12 +17,12 @@ from tagstream.models.native.state import Part, part_of
 from tagstream.models.parts.counts import ResourceTags, UserTags
 from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.mix import Mix
-from tagstream.models.parts.tables import ByResource, ByUser, LastUse, Map, Table, indexed_by
+from tagstream.models.parts.tables import ById, ByResource, ByUser, LastUse, Map, indexed_by
 from tagstream.models.session_detector import Switch
 from tagstream.models.tim import TemporalInterests
 
 
-class Uses(Map[LastUse]):
+class LastUses(Map[LastUse]):
     def expire(self, before: float) -> None:
         kept = 0
         for slot in range(len(self.rows)):
@@ -35,8 +35,8 @@ class Uses(Map[LastUse]):
 class RecentTags(Struct):
     """When each user and each resource last had each of its tags."""
 
-    users: ByUser[Uses]
-    resources: ByResource[Uses]
+    users: ByUser[LastUses]
+    resources: ByResource[LastUses]
 
 
 def trim(model: State, recent: State, names: State) -> None:
@@ -54,7 +54,7 @@ def _trim(kernel: Part, recent: State, names: State) -> None:
 
 
 @entry
-def _trim_rows(table: Table[Any], recent: Table[Uses], names: Lexicon) -> None:
+def _trim_rows(table: ById[Any], recent: ById[LastUses], names: Lexicon) -> None:
     for owner in range(len(table.rows)):
         table.rows[owner].keep_only(recent.get(owner), names.terms)
 

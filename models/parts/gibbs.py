@@ -13,7 +13,7 @@ from tagstream.models.parameters import whole
 from tagstream.models.parts.chance import Chance
 from tagstream.models.parts.counts import Counts
 from tagstream.models.parts.ids import ResourceId, UserId
-from tagstream.models.parts.tables import ByResource, ByTerm, ByUser, Table
+from tagstream.models.parts.tables import ById, ByResource, ByTerm, ByUser
 
 ALPHA = BETA = 0.01
 MOST_TOPICS = 10_000
@@ -48,7 +48,7 @@ class Token(Struct):
     topic: Int32
 
 
-class Topics(Struct):
+class TopicSampler(Struct):
     """What the topics are made of, and the sampler that decides it."""
 
     count: int
@@ -144,9 +144,9 @@ class Topics(Struct):
                 self.terms_of[old].remove(term)
 
 
-def topics_for(count: int, revisits: int, seed: int, lists_terms: bool) -> Topics:
+def topics_for(count: int, revisits: int, seed: int, lists_terms: bool) -> TopicSampler:
     chance = Chance(counter=seed)
-    return Topics(count=count, revisits=revisits, chance=chance, lists_terms=lists_terms)
+    return TopicSampler(count=count, revisits=revisits, chance=chance, lists_terms=lists_terms)
 
 
 def checked(topics: int, seed: int) -> tuple[int, int]:
@@ -175,10 +175,10 @@ Kept = TypeVar("Kept", bound=Passage)
 class Documents(Struct, Generic[Kept]):
     """Documents that grow by passages: each one's counts by topic, and some of the passages."""
 
-    counts: Table[Assignments]
+    counts: ById[Assignments]
     passages: Vec[Kept]
 
-    def extend(self, owner: int, terms: Vec[Int32], topics: Topics) -> None:
+    def extend(self, owner: int, terms: Vec[Int32], topics: TopicSampler) -> None:
         if len(self.passages) < KEPT_PASSAGES:
             passage = self.passages.push()
         else:

@@ -3,7 +3,7 @@
 from tagstream.models.native import Int32, Scratch, Struct, Vec, compiled, view
 from tagstream.models.parts.counts import ResourceTags
 from tagstream.models.parts.events import Query, TaggedPost, Weighted
-from tagstream.models.parts.gibbs import ResourceDocuments, Topics, topics_for
+from tagstream.models.parts.gibbs import ResourceDocuments, TopicSampler, topics_for
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.names import digest
 from tagstream.models.parts.tables import ByResource
@@ -26,7 +26,7 @@ class Gist(Kernel):
     In `found`, the keys below `topics.count` are the LDA's. A given topic's is that plus its id.
     """
 
-    topics: Topics
+    topics: TopicSampler
     documents: ResourceDocuments
     titles: ByResource[Title]  # the latest learned, so that a repeated title counts once
     resource: ResourceTags

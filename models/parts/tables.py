@@ -10,7 +10,7 @@ Row = TypeVar("Row")
 SCAN_LIMIT = 8  # up to this many rows, looking at each is faster than hashing
 
 
-class Table(Struct, Generic[Row]):
+class ById(Struct, Generic[Row]):
     """A row for every id. Use the subclass that says what the ids stand for."""
 
     rows: Vec[Row]
@@ -25,11 +25,11 @@ class Table(Struct, Generic[Row]):
         return self.rows[key]
 
 
-class ByUser(Table[Row]):
+class ByUser(ById[Row]):
     ids_of = "user"
 
 
-class ByResource(Table[Row]):
+class ByResource(ById[Row]):
     ids_of = "resource"
 
 
@@ -38,7 +38,7 @@ def indexed_by(kind: StructType) -> str | None:
     return getattr(kind.cls, "ids_of", None)
 
 
-class ByTerm(Table[Row]):
+class ByTerm(ById[Row]):
     """A row for each tag or title word; the two share one set of ids."""
 
 

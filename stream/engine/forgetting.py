@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from tagstream.models.native import State, entry
 from tagstream.models.native.state import part_of
-from tagstream.models.parts.tables import Table
+from tagstream.models.parts.tables import ById
 from tagstream.models.pruning import TABLES, Pruning
-from tagstream.models.trimming import RecentTags, Uses, trim
+from tagstream.models.trimming import LastUses, RecentTags, trim
 from tagstream.posts.batch import Batch
 from tagstream.posts.role import LATE, LEARN, UNCONFIRMED
 from tagstream.stream.engine.lane import Lane
@@ -99,7 +99,7 @@ def _note(recent: RecentTags, queue: Queue) -> None:
 
 
 @entry
-def _expire(table: Table[Uses], before: float, is_active: NDArray[np.bool_]) -> None:
+def _expire(table: ById[LastUses], before: float, is_active: NDArray[np.bool_]) -> None:
     for owner in range(len(table.rows)):
         table.rows[owner].expire(before)
         is_active[owner] = len(table.rows[owner].rows) > 0
