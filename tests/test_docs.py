@@ -1,4 +1,7 @@
-"""The manual's examples run, its links lead somewhere, and its commands and options exist."""
+"""The manual's examples run, its links lead somewhere, and its commands and options exist.
+
+The same holds for the examples of the released manual.
+"""
 
 import doctest
 import os
@@ -17,6 +20,7 @@ from tagstream.cli.main import program
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests/release/manual").glob("*.md"))  # its examples, never to be edited
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(\S+)\")?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -24,9 +28,15 @@ def blocks(page, *languages):
     return [block for block in BLOCK.findall(page.read_text()) if block[0] in languages]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python", "sh")], ids=lambda page: page.name
-)
+def name_of(page):
+    return f"released {page.name}" if page in RELEASED else page.name
+
+
+# A released page whose examples still stand as they were is run once.
+RUNNABLE = {tuple(blocks(page, "python", "sh")): page for page in [*RELEASED, *PAGES]}
+
+
+@pytest.mark.parametrize("page", [page for code, page in RUNNABLE.items() if code], ids=name_of)
 def test_examples_run(page, tmp_path):
     """A block with a title is a file. The Python blocks of a page continue one another."""
     replay.write(replay.Synthetic(2_000), tmp_path / "posts.jsonl")
@@ -50,7 +60,7 @@ def test_examples_run(page, tmp_path):
     run(sys.executable, "example.py")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *RELEASED], ids=name_of)
 def test_commands_that_are_only_shown_have_real_options(page):
     for *_, code in blocks(page, "console"):
         for line in re.findall(
