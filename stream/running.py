@@ -120,7 +120,7 @@ class _Run(Observer):
     def finish(self, evaluation: Evaluation | None, result: Result) -> None:
         spec = self.spec
         result.spec = self._recorded.public()
-        result.settings |= {} if self._is_topic else spec.protocol.summary()
+        result.settings |= spec.protocol.given() if self._is_topic else spec.protocol.summary()
         if self._data is not None:
             result.fingerprint = self._data.fingerprint
         if spec.fingerprint not in (None, result.fingerprint):

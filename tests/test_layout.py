@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -19,21 +20,34 @@ MAY_IMPORT = {
 }
 
 
-def imported_folders(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def imported_names(path):
+    """Also within functions, but not those that only a type checker sees."""
+    tree = ast.parse(path.read_text())
+    tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             assert not getattr(node, "level", 0), f"{path} has a relative import"
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 package, *parts = (prefix + alias.name).split(".")
                 if package == "tagstream":
-                    yield parts[0]
+                    yield parts
 
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_flow_one_way(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        assert set(imported_folders(path)) <= MAY_IMPORT[folder] | {folder}, path
+        assert {parts[0] for parts in imported_names(path)} <= MAY_IMPORT[folder] | {folder}, path
+
+
+def test_there_is_no_import_cycle():
+    def module_of(parts):
+        whole = ROOT.joinpath(*parts)
+        files = whole / "__init__.py", whole.with_suffix(".py")
+        return next((file for file in files if file.exists()), None) or module_of(parts[:-1])
+
+    files = [path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
+    TopologicalSorter({path: set(map(module_of, imported_names(path))) for path in files}).prepare()
 
 
 def test_every_package_is_shipped():

@@ -52,6 +52,7 @@ def combined(ledger: GroupLog) -> Result:
     figures = {name: figures_of(board) for name, board in boards.items()}
     for model in figures.values():
         del model["rolling"]
+        model["errors"] = 0  # a group takes no model whose calls may fail
 
     source = list(accounts.values())[-1].source if accounts else {}
     caveats = list(source.get("caveats", ()))
