@@ -28,7 +28,8 @@ MAX_BYTES = 512 * 2**20
 
 _SUFFIX = ".compiled"
 _CHECKSUM_BYTES = 32
-_VERSIONS = (sys.version_info[:3], numba.__version__, llvmlite.__version__, np.__version__)
+_PYTHON = (sys.version_info[:3], getattr(sys, "abiflags", ""))
+_VERSIONS = (_PYTHON, numba.__version__, llvmlite.__version__, np.__version__)
 
 logger = logging.getLogger(__name__)
 

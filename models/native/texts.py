@@ -1,17 +1,23 @@
 """A list of texts, which an `entry` can hand to Python as a list of `str`."""
 
+import sysconfig
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import box
 
 from tagstream.models.native.errors import refusal
 from tagstream.models.native.layout import Byte, Struct, StructType
-from tagstream.models.native.lowering import INT64, field_pointer, load
+from tagstream.models.native.lowering import INT64, POINTER, field_pointer, load
 from tagstream.models.native.memory import LENGTH, block_of, call_c, header, item_pointer
 from tagstream.models.native.vec import Vec
 from tagstream.models.native.views import View, copy_bytes, view
+
+_RECENT = 4_096  # strings that are kept for reuse, since the same tags come up again and again
+_LONGEST_KEPT = 64  # bytes
+_HAS_GIL = not sysconfig.get_config_var("Py_GIL_DISABLED")  # which is what guards them
 
 
 class Texts(Struct):
@@ -47,7 +53,6 @@ def _to_list(kind: StructType, texts: Any, c: Any) -> Any:
     text, ends = (block_of(builder, field_pointer(builder, kind, texts, f)) for f in kind.fields)
     text_type, ends_type = (field.type for field in kind.fields.values())
     count = header(builder, ends, LENGTH)
-    errors = c.context.insert_const_string(builder.module, "replace")
     start = cgutils.alloca_once_value(builder, INT64(0))
     result = cgutils.alloca_once_value(builder, python.list_new(count))
     with python.if_object_ok(builder.load(result)), cgutils.for_range(builder, count) as loop:
@@ -55,7 +60,7 @@ def _to_list(kind: StructType, texts: Any, c: Any) -> Any:
         stop = load(c.context, builder, types.int64, end)
         first = item_pointer(builder, text_type, text, builder.load(start))
         length = builder.sub(stop, builder.load(start))
-        item = call_c(builder, "PyUnicode_DecodeUTF8", python.pyobj, first, length, errors)
+        item = _string(c, first, length)
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, item)):  # out of memory
             python.decref(builder.load(result))
             builder.store(python.get_null_object(), result)
@@ -63,3 +68,44 @@ def _to_list(kind: StructType, texts: Any, c: Any) -> Any:
         python.list_setitem(builder.load(result), loop.index, item)
         builder.store(stop, start)
     return builder.load(result)
+
+
+def _string(c: Any, first: Any, length: Any) -> Any:
+    """A new reference to a `str` of these bytes, or null if memory has run out."""
+    builder, python = c.builder, c.pyapi
+    result = cgutils.alloca_once_value(builder, python.get_null_object(), zfill=False)
+    is_short = builder.icmp_unsigned("<", builder.sub(length, INT64(1)), INT64(_LONGEST_KEPT))
+    is_kept = builder.and_(is_short, cgutils.true_bit if _HAS_GIL else cgutils.false_bit)
+    place = cgutils.alloca_once(builder, python.pyobj.as_pointer())
+    with builder.if_then(is_kept):
+        builder.store(_place_among_recent(c, first, length), place)
+        recent = builder.load(builder.load(place))
+        with builder.if_then(cgutils.is_not_null(builder, recent)):
+            size = cgutils.alloca_once_value(builder, INT64(0))
+            held = call_c(builder, "PyUnicode_AsUTF8AndSize", POINTER, recent, size)
+            with builder.if_then(builder.icmp_signed("==", builder.load(size), length)):
+                difference = call_c(builder, "memcmp", cgutils.int32_t, held, first, length)
+                with builder.if_then(cgutils.is_null(builder, difference)):
+                    python.incref(recent)
+                    builder.store(recent, result)
+    with builder.if_then(cgutils.is_null(builder, builder.load(result))):
+        errors = c.context.insert_const_string(builder.module, "replace")
+        made = call_c(builder, "PyUnicode_DecodeUTF8", python.pyobj, first, length, errors)
+        builder.store(made, result)
+        with builder.if_then(is_kept):
+            python.incref(made)
+            python.decref(builder.load(builder.load(place)))
+            builder.store(made, builder.load(place))
+    return builder.load(result)
+
+
+def _place_among_recent(c: Any, first: Any, length: Any) -> Any:
+    """Chosen by the length and by the first, middle and last byte."""
+    builder, kind = c.builder, ir.ArrayType(c.pyapi.pyobj, _RECENT)
+    recent = cgutils.add_global_variable(builder.module, kind, "recent_strings")
+    recent.linkage, recent.initializer = "internal", kind(None)
+    hashed = length
+    for offset in (INT64(0), builder.lshr(length, INT64(1)), builder.sub(length, INT64(1))):
+        byte = builder.zext(builder.load(builder.gep(first, [offset])), INT64)
+        hashed = builder.add(builder.mul(hashed, INT64(37)), byte)
+    return builder.gep(recent, [INT64(0), builder.urem(hashed, INT64(_RECENT))])

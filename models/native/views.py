@@ -58,7 +58,7 @@ def _unbox_text(kind: ViewType, text: Any, c: Any) -> Any:
     return NativeValue(made._getvalue(), is_error=cgutils.is_null(c.builder, made.start))
 
 
-def locate(context: Any, builder: Any, kind: Any, source: Any, start: Any, stop: Any) -> Any:
+def _locate(context: Any, builder: Any, kind: Any, source: Any, start: Any, stop: Any) -> Any:
     """A pointer to the bytes from `start` to `stop` of anything that `view` takes."""
     if isinstance(kind, VecType):
         block = block_of(builder, source)
@@ -70,6 +70,11 @@ def locate(context: Any, builder: Any, kind: Any, source: Any, start: Any, stop:
         first, length = builder.bitcast(array.data, POINTER), array.nitems
     check_range(context, builder, start, stop, length)
     return builder.gep(first, [start])
+
+
+def _locate_next(context: Any, builder: Any, kind: Any, values: Any, count: Any) -> Any:
+    """Likewise for `count` bytes, where `values` begin with the source and the start."""
+    return _locate(context, builder, kind, values[0], values[1], builder.add(values[1], count))
 
 
 def _require_bytes(kind: Any) -> None:
@@ -86,7 +91,7 @@ def view(_: Any, source: Any, start: Any, stop: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         made = context.make_helper(builder, VIEW)
-        made.start = locate(context, builder, source, *values)
+        made.start = _locate(context, builder, source, *values)
         made.length = builder.sub(values[2], values[1])
         return made._getvalue()
 
@@ -98,7 +103,7 @@ def int64_at(_: Any, source: Any, offset: Any) -> Any:
     """The eight bytes from `offset` on, as one number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = locate(context, builder, VIEW, *values, builder.add(values[1], INT64(8)))
+        pointer = _locate_next(context, builder, VIEW, values, INT64(8))
         return builder.load(builder.bitcast(pointer, INT64.as_pointer()), align=1)
 
     return types.int64(VIEW, types.int64), emit
@@ -111,7 +116,7 @@ def copy_bytes(_: Any, target: Any, start: Any, source: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, length = cgutils.unpack_tuple(builder, values[2], 2)
-        pointer = locate(context, builder, target, *values[:2], builder.add(values[1], length))
+        pointer = _locate_next(context, builder, target, values, length)
         cgutils.raw_memmove(builder, pointer, first, length, 1)
         return context.get_dummy_value()
 
@@ -139,5 +144,5 @@ class _ItemTemplate(AbstractTemplate):  # type: ignore[misc]
 
 @imputils.lower_builtin(operator.getitem, ViewType, types.Integer)  # type: ignore[untyped-decorator]
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    pointer = locate(context, builder, VIEW, *values, builder.add(values[1], INT64(1)))
+    pointer = _locate_next(context, builder, VIEW, values, INT64(1))
     return builder.zext(builder.load(pointer), INT64)

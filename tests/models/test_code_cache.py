@@ -124,3 +124,13 @@ class Counter(Struct):
 def count_up(counter):
     counter.count += 1
     return counter.count
+
+
+def test_class_and_helper_that_are_defined_again_as_in_a_notebook_take_effect():
+    notebook, answers = {"__name__": __name__}, []
+    cell = "class Part(Struct):\n n: int\n def answer(self): return doubled(10) + {}"
+    for factor, added in ((2, 0), (2, 1), (3, 1)):
+        exec(HELPERS.format(factor=factor), notebook)
+        exec(f"from tagstream.models.native import Struct\n{cell.format(added)}", notebook)
+        answers.append(entry(answer_of)(State(notebook["Part"]())))
+    assert answers == [20, 21, 31]

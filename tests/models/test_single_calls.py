@@ -109,3 +109,10 @@ def test_top_may_be_any_positive_whole_number():
     for top in (0, 1.5, "2"):
         with pytest.raises(InputError, match="top must be"):
             model.predict_one(X, top)
+
+
+def test_tags_that_look_alike_stay_apart():
+    """Answers reuse recent strings, which they find by only a few of their bytes."""
+    model, tags = models.MPU(), ["aabaa", "abbba", "aébéa", "a\0b\0a", "x" * 64, "x" * 65]
+    model.learn_one(X, tags)
+    assert [model.predict_one(X) for _ in range(3)] == [sorted(tags)] * 3
