@@ -91,7 +91,7 @@ def _pairs(old: list[str], new: list[str]) -> dict[str, tuple[str, str]]:
 
 def _refuse_latecomers(result: SavedResult, paired: set[str]) -> None:
     for name, figures in result.models.items():
-        if name in paired and (posts := figures.get("joined_after")):
+        if name in paired and (posts := figures.get("joined_after")) is not None:
             raise InputError(
                 f"in {result.path}, {name} joined after {posts:,} posts, so it cannot be compared"
             )

@@ -11,7 +11,7 @@ import orjson
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.options import Fields
 
-_MAY_DIFFER = ("window", "metrics", "intervals", "suite", "suggested_field")
+_MAY_DIFFER = ("window", "metrics", "lower_is_better", "intervals", "suite", "suggested_field")
 _OF_ANY_RUN = ("warm_start", "loop", "lateness")
 _OF_A_LOAD = ("rate", "duration", "warm_up", "max_p99", "ties", "delay", "top", "pack")
 

@@ -23,7 +23,7 @@ class Tolerance(NamedTuple):
         return cls(parse_amount(str(value).removesuffix("%")), str(value).endswith("%"))
 
     def around(self, figure: float) -> float:
-        return self.amount / 100 * figure if self.is_percentage else self.amount
+        return self.amount / 100 * abs(figure) if self.is_percentage else self.amount
 
     def as_option(self) -> str:
         return f"{self.amount:g}{'%' * self.is_percentage}"

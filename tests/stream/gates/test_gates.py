@@ -57,6 +57,27 @@ def test_two_runs_give_the_paired_test_of_one(folder, good, poor):
     assert check.old == pytest.approx(together["bll_c"]["mrr@10"])
 
 
+def length(recommended, tags, past):
+    return len(recommended)
+
+
+length.lower_is_better = True
+
+
+def test_other_measures_and_averages_are_tested_as_in_one_run(folder, saved):
+    options = {"metrics": ["tail_recall@5", length, "gini@5"], "average": "user"}
+    old, new = (saved(name, [name], **options) for name in ("mp_r", "bll_c"))
+    together = stream.evaluate(folder / "posts.jsonl", ["bll_c"], against="mp_r", **options)
+    *wanted, _ = together.extras["significance"]["comparisons"]
+    checks = stream.compare(old, new, metrics=[one["metric"] for one in wanted]).checks
+    assert [check.passed for check in checks] == [True, False]
+    for check, one in zip(checks, wanted, strict=True):
+        assert check.verdict == one["verdict"]
+        assert (check.difference, check.low) == pytest.approx((one["difference"], one["low"]))
+    with pytest.raises(InputError, match="no mean over posts"):
+        stream.compare(old, new, metrics="gini@5")
+
+
 def test_only_a_real_drop_beyond_the_tolerance_fails(saved, good, poor):
     drop = -stream.compare(good, poor).checks[0].difference
     assert stream.compare(poor, good).passed
@@ -90,6 +111,7 @@ def test_several_models_are_paired_by_name(saved, good, poor):
         ({"posts": replay.Synthetic(1_500, seed=1)}, "fingerprint"),
         ({"ties": "sequential"}, "--ties is together"),
         ({"delay": "1h"}, "--delay"),
+        ({"average": "user"}, "--average"),
         ({"top": 5}, "--top"),
         ({"protocol": "last-post"}, "--protocol"),
         ({"sample": 500}, "--sample"),
@@ -161,8 +183,11 @@ def test_the_command_prints_markdown_and_writes_junit_and_a_report(folder, good,
 
 def test_thresholds_judge_a_run(folder):
     models, junit = ["bll_c:d=0.4", "mp_r"], folder / "run.xml"
-    bounds = {"at_least": ["bll_c:d=0.4:f1@5=0.05", "recall@3=0"], "at_most": "rejected=0"}
-    assert len(stream.evaluate(POSTS, models, **bounds).extras["gates"]["checks"]) == 4
+    bounds = {
+        "at_least": ["bll_c:d=0.4:f1@5=0.05", "recall@3=0"],
+        "at_most": ["rejected=0", "errors=0"],
+    }
+    assert len(stream.evaluate(POSTS, models, **bounds).extras["gates"]["checks"]) == 6
     with pytest.raises(TagstreamError, match=r"f1@5 of mp_r is .* at least 0.9") as failure:
         stream.evaluate(POSTS, models, at_least="mp_r:f1@5=0.9", junit=junit)
     assert (failure.value.exit_code, failure.value.result.posts) == (1, POSTS.total)
