@@ -8,12 +8,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from tagstream.models.base import Recommender
 from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.stream.checkpoint.folder import Folder
 from tagstream.stream.checkpoint.identity import Identity, difference, of_evaluation
+from tagstream.stream.checkpoint.joining import SinceJoining, with_challengers
 from tagstream.stream.engine.model_set import part_vocabularies, require_saveable
 from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.findings.significance import Significance
+from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.settings import Settings
@@ -34,6 +38,7 @@ class Checkpoints(Observer):
     def __init__(self, folder: str | PathLike[str], interval: float | None = None) -> None:
         self._folder, self._interval = Folder(Path(folder)), interval
         self._identity: Identity = {}
+        self._challengers: list[str] = []
         self._writing: Future[None] | None = None
         self.saved: dict[str, Any] | None = None
         """The checkpoint to go on from, until `attach` has used it."""
@@ -47,14 +52,29 @@ class Checkpoints(Observer):
         self._writer.shutdown()
         self._folder.__exit__()
 
-    def expect(self, models: Mapping[str, Model], settings: Settings, others: Identity) -> None:
-        """Read the latest checkpoint, and refuse it if it is of another run than this."""
+    def expect(
+        self, models: Mapping[str, Model], settings: Settings, others: Identity
+    ) -> dict[str, Model]:
+        """Read the latest checkpoint, and refuse it if it is of another run than this.
+
+        Returns the models in the order in which to evaluate them. Any that are new will join.
+        """
         require_saveable(models)
         part_vocabularies(models)
-        self._identity = of_evaluation(models, settings) | others
         self.saved = self._folder.read()
-        if self.saved and (differs := difference(self.saved["identity"], self._identity)):
+        known = self.saved["identity"]["the models"] if self.saved else []
+        if known and set(known) <= set(models) and "--group" not in others:
+            models = {name: models[name] for name in known} | dict(models)
+            self._challengers = list(models)[len(known) :]
+        earlier = {name: model for name, model in models.items() if name not in self._challengers}
+        identity = of_evaluation(earlier, settings) | others
+        if self.saved and (differs := difference(self.saved["identity"], identity)):
             raise self._refusal(f"it was made with {differs}; name another folder to start afresh")
+        for name in self._challengers:
+            if isinstance(model := models[name], Recommender) and model.has_state:
+                raise self._refusal(f"a built-in model joins a run untrained, and {name} is not")
+        self._identity = of_evaluation(models, settings) | others
+        return dict(models)
 
     @property
     def position(self) -> dict[str, Any] | None:
@@ -65,7 +85,7 @@ class Checkpoints(Observer):
         saved, self.saved = self.saved, None
         if saved:
             try:
-                evaluation.load(saved["evaluation"])
+                self._load(evaluation, saved["evaluation"])
             except (KeyError, ValueError) as error:
                 raise self._refusal(str(error)) from None
             log.info(f"Resuming from {self._folder.path} after {evaluation.posts:,} posts.")
@@ -73,7 +93,8 @@ class Checkpoints(Observer):
 
     def start(self, evaluation: Evaluation) -> None:
         self._rounds = 0
-        self._covered = (0, evaluation.source.rejected) if evaluation.resumed else None
+        is_saved = evaluation.resumed and not self._challengers
+        self._covered = (0, evaluation.source.rejected) if is_saved else None
         self._due = time.monotonic() + (self._interval or INTERVAL)
 
     def observe(self, step: Step) -> None:
@@ -95,6 +116,20 @@ class Checkpoints(Observer):
 
     def close(self) -> None:
         self._wait()
+
+    def _load(self, evaluation: Evaluation, saved: dict[str, Any]) -> None:
+        if list(map(redacted, evaluation.models)) != self._identity["the models"]:
+            raise ValueError("the models are not in the order in which it lists them")
+        if self._challengers:
+            saved = with_challengers(saved, evaluation, self._challengers)
+        if joined := saved.get("joined"):
+            tests = [one for one in evaluation.observers if isinstance(one, Significance)]
+            if late := [name for test in tests for name in test.against if name in joined]:
+                raise ValueError(f"{late[0]} joined late, so --against must name another model")
+            evaluation.observers.append(SinceJoining(evaluation.observers))
+        evaluation.load(saved)
+        for name in self._challengers:
+            log.info(f"{name} joins the run, and learns and is scored from here on.")
 
     def _take_first(self, evaluation: Evaluation) -> None:
         """It fixes where the stream began, and shows at once whether saving works."""

@@ -110,7 +110,7 @@ def test_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, monke
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"models": ["bll", "mp"]}, r"the models \(bll\), not \(bll mp\)"),
+        ({"models": ["mp_u", "mp"]}, r"the models \(bll\), not \(mp_u mp\)"),
         ({"models": {"bll": models.BLL(d=0.2)}}, "bll as bll, not bll:d=0.2"),
         ({"ties": "sequential"}, "--ties together, not sequential"),
         ({"forget": 60}, "--forget unset, not 60"),
@@ -177,7 +177,7 @@ def test_run_outlasts_a_time_in_which_no_checkpoint_can_be_written(tmp_path, cap
             source = Counted(POSTS, replay.Pace(rate=800), checkpoints.position)
             evaluation = stream.Evaluation(line_up, stream.Settings(), observers)
             checkpoints.attach(evaluation)
-            assert figures(evaluation.run(source))["models"] == figures(wanted)["models"]
+            assert figures(evaluation.run(source))["models"] == figures(wanted, "errors")["models"]
     assert "Cannot save a checkpoint" in caplog.text and "after 1,200 posts" in caplog.text
     assert not list(tmp_path.glob("*.part"))
 
