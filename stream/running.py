@@ -103,7 +103,8 @@ class _Run(Observer):
         if operation.checkpoint:
             checkpoints = Checkpoints(operation.checkpoint, operation.checkpoint_every)
             identity = of_observers(spec, observers) | self._source_identity()
-            self._stack.enter_context(checkpoints).expect(self._models, spec.settings, identity)
+            self._stack.enter_context(checkpoints)
+            self._models = checkpoints.expect(self._models, spec.settings, identity)
             position = checkpoints.position
         history = self._history() if position is None else None
         source = (
