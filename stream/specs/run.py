@@ -125,15 +125,20 @@ class Spec(TrafficSpec):
 
     def public(self) -> dict[str, Any]:
         """`to_dict` without secrets, as a result holds it."""
-
-        def masked(value: Any) -> Any:
-            if isinstance(value, list):
-                return list(map(masked, value))
-            return redacted(value) if isinstance(value, str) else value
-
         # A run that repeats this one pins its own data, and must not write over this result.
         not_repeated = {"fingerprint": None, "save_result": None, "keep_predictions": False}
-        return {name: masked(value) for name, value in self.to_dict().items()} | not_repeated
+        return public_options(self) | not_repeated
+
+
+def public_options(options: Options) -> dict[str, Any]:
+    """`to_dict` without secrets."""
+
+    def masked(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(masked, value))
+        return redacted(value) if isinstance(value, str) else value
+
+    return {name: masked(value) for name, value in options.to_dict().items()}
 
 
 @dataclass(frozen=True)
