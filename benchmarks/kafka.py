@@ -22,8 +22,8 @@ from tagstream import models, replay, stream
 from tagstream.posts import wire
 from tagstream.posts.arrays import join_lines
 from tagstream.posts.batch import BATCH_SIZE, Batch
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.fields import Fields
-from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
 from tagstream.replay.replayer.plan import prepare
 from tagstream.replay.replayer.sender import Progress, Sender

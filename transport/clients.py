@@ -37,6 +37,7 @@ _CONSUMER = {
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
     "fetch_max_wait_ms": 100,
+    "max_partition_fetch_bytes": 4 << 20,
     "fetch_max_bytes": 16 << 20,
 }
 

@@ -27,17 +27,19 @@ KEY, VALUE, HEADERS = range(3)
 
 _DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 
-_OUT = types.Array(types.uint8, 1, "C")
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 _LIST, _TABLE, _SPANS = (types.Array(types.int64, n, "A", readonly=True) for n in (1, 2, 3))
 _NUMBER = types.int64
+
+_inlined: Callable[[Function], Function] = njit(forceinline=True, _nrt=False)
+"""For functions that allocate nothing, and so need not count references to arrays."""
 
 
 def _compiled(*arguments: Any) -> Callable[[Function], Function]:
     """Compiles or loads at once, so that no post waits for it."""
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = njit(function)
+        dispatcher: Any = njit(function, nogil=True)
         dispatcher._cache = CodeCache(repr((_DIGEST, function.__name__, config.BOUNDSCHECK)))
         dispatcher.compile(arguments)
         dispatcher.disable_compile()
@@ -46,7 +48,7 @@ def _compiled(*arguments: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-@_compiled(_NUMBER)
+@_inlined
 def _varint_size(number: int) -> int:
     rest, size = (number << 1) ^ (number >> 63), 1
     while rest > 0x7F:
@@ -54,7 +56,7 @@ def _varint_size(number: int) -> int:
     return size
 
 
-@_compiled(_OUT, _NUMBER, _NUMBER)
+@_inlined
 def _write_varint(out: Bytes, at: int, number: int) -> int:
     rest = (number << 1) ^ (number >> 63)
     while rest > 0x7F:
@@ -64,7 +66,7 @@ def _write_varint(out: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@_compiled(_BYTES, _NUMBER)
+@_inlined
 def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     rest = 0
     for shift in range(0, 64, 7):
@@ -77,24 +79,24 @@ def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     raise ValueError("a number is cut short")
 
 
-@_compiled(_OUT, _NUMBER, _BYTES, _NUMBER, _NUMBER)
+@_inlined
 def _copy(out: Bytes, at: int, data: Bytes, start: int, length: int) -> int:
     for step in range(length):
         out[np.uint64(at + step)] = data[np.uint64(start + step)]  # unsigned, it is vectorised
     return at + max(length, 0)
 
 
-@_compiled(_NUMBER)
+@_inlined
 def _field_size(length: int) -> int:
     return _varint_size(length) + max(length, 0)
 
 
-@_compiled(_OUT, _NUMBER, _BYTES, _NUMBER, _NUMBER)
+@_inlined
 def _write_field(out: Bytes, at: int, data: Bytes, start: int, length: int) -> int:
     return _copy(out, _write_varint(out, at, length), data, start, length)
 
 
-@_compiled(_BYTES, _NUMBER)
+@_inlined
 def _read_field(data: Bytes, at: int) -> tuple[int, int, int]:
     """Its start and length, and where the next begins."""
     length, at = _read_varint(data, at)

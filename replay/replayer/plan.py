@@ -1,13 +1,16 @@
 """Where a replay begins: in a new topic, after another replay, or where it was stopped."""
 
 import logging
+import re
 import secrets
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tagstream.posts import wire
+from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError
-from tagstream.posts.source import Source
+from tagstream.posts.source import Derived, Source
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import Paced
 from tagstream.transport import headers, marks
@@ -46,7 +49,7 @@ class ReplayPlan:
 
     def remaining(self, source: Source) -> Source:
         """The posts still to be sent, looped and shifted but not yet on a schedule."""
-        return _laid_out(source, self.pace, self.mark.posts, self.mark.now)
+        return _laid_out(_as_begun(source, self.mark), self.pace, self.mark.posts, self.mark.now)
 
 
 def prepare(
@@ -74,7 +77,7 @@ def prepare(
         mark, _ = marks.latest(topics, topic)
         mark = mark if mark and mark.topic_id == found.id else None
         if mark and sending.resume:
-            mark, held = _resumed(topics, topic, mark, source, pace)
+            mark, held = _resumed(topics, topic, mark, _as_begun(source, mark), pace)
         else:
             if not sending.append and (mark or ends != topics.beginnings(topic, partitions)):
                 raise _occupied(topic, mark)
@@ -106,6 +109,24 @@ def _retention(pace: Pace, partitions: int) -> dict[str, str]:
 
 def _keeps_everything(topics: Topics, topic: str) -> bool:
     return all(topics.setting(topic, f"retention.{unit}") == "-1" for unit in ("ms", "bytes"))
+
+
+class _WithoutBodies(Derived):
+    @property
+    def fingerprint(self) -> str:
+        """It has an ending for the bodies only if there are any."""
+        return re.sub(r"\+[0-9a-f]{16}\b", "", self.source.fingerprint or "", count=1)
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self.source.batches():
+            names = [name for name in batch.columns.schema.names if name != "body"]
+            yield Batch(batch.columns.select(names))
+
+
+def _as_begun(source: Source, mark: Mark) -> Source:
+    """A replay that was begun before posts had bodies goes on without them."""
+    bare = _WithoutBodies(source)
+    return bare if source.fingerprint != mark.fingerprint == bare.fingerprint else source
 
 
 def _laid_out(source: Source, pace: Pace, skip: int, now: float) -> Source:

@@ -6,7 +6,9 @@ import time
 import pytest
 from kafka import KafkaProducer
 
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.posts.fields import Fields
 from tagstream.transport.consuming import rejects
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
@@ -65,6 +67,12 @@ def test_a_reader_reports_only_the_rejects_that_it_claims(cluster, topic):
 )
 def test_a_counted_cause_quotes_no_record(cause, kind):
     assert rejects.kind_of(cause) == kind
+
+
+def test_a_named_field_that_a_short_topic_lacks_is_refused(cluster, topic):
+    write(cluster, topic, POSTS[:3])
+    with pytest.raises(InputError, match="titel"):
+        list(Topic(cluster, topic, TO_END, Decoder(Fields(text_field="titel"))))
 
 
 def test_follow_is_refused(cluster, topic):

@@ -160,6 +160,16 @@ def test_a_replay_resumes_from_what_each_partition_really_holds(cluster, topic):
     assert list(Topic(cluster, topic)) == POSTS
 
 
+def test_a_replay_begun_without_bodies_is_resumed_without_them(cluster, topic):
+    stop, digits = threading.Event(), "f" * 32
+    stop.set()  # so it ends after its first batch
+    send(Listed(POSTS, 100, fingerprint=digits), cluster, topic, stop=stop)
+    posts = [post._replace(body="more") for post in POSTS]
+    source = Listed(posts, fingerprint=f"{digits}+{digits[:16]}")
+    assert send(source, cluster, topic, sending=Sending(resume=True)).sent == 200
+    assert list(Topic(cluster, topic)) == POSTS
+
+
 def test_a_replay_that_is_still_running_cannot_be_resumed(cluster, topic):
     progress, stop = Progress(), threading.Event()
     arguments = Listed(POSTS), cluster, topic, Pace(rate=100, loop=True)

@@ -11,9 +11,9 @@ from kafka import KafkaAdminClient, TopicPartition
 
 from tagstream.posts import role
 from tagstream.posts.batch import Batch
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.fields import Fields
-from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.post import Post
 from tagstream.replay.options import Pace
 from tagstream.replay.replayer.sender import Progress, send

@@ -4,18 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from tagstream.posts import wire
 from tagstream.posts.arrays import content
 from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.decoder import TOMBSTONE, Decoder
 from tagstream.posts.errors import TagstreamError
-from tagstream.posts.fields.mapping import TOMBSTONE
 from tagstream.transport import headers
-from tagstream.transport.consuming.feed import Feed
+from tagstream.transport.consuming.feed import Feed, Parsed
 from tagstream.transport.consuming.merge import Merge
 from tagstream.transport.consuming.rejects import Reject
 from tagstream.transport.marks import Mark
@@ -32,7 +30,7 @@ class BySequence(Merge):
         super().__init__(saved)
         self.mark = mark
         self.next: int = saved.get("next", mark.first)
-        self._topic = topic
+        self._topic, self._decoder = topic, Decoder(wire.FIELDS, resumed=True)
         self.whole: bool = saved.get("whole", whole)
         self._last: list[int] = list(saved.get("last", [-1] * len(mark.starts)))
         self._prefix = headers.prefix(mark.replay)
@@ -40,25 +38,17 @@ class BySequence(Merge):
     def save(self) -> dict[str, Any]:
         return super().save() | {"next": self.next, "whole": self.whole, "last": list(self._last)}
 
-    def add(self, records: Records) -> list[Reject]:
+    def parse(self, records: Records) -> Parsed:
         values, stamps, rejects = records.values(), records.header(headers.NAME), []
         ours = pc.starts_with(stamps, self._prefix)
         if values.null_count or ours.true_count < len(records):
             rejects = _strangers(records, values, stamps)
             ours = pc.and_(ours, values.is_valid())
             values, stamps = values.filter(ours), stamps.filter(ours)
-        if len(values):
-            self._add_posts(records, values, headers.parse(content(stamps)))
-        return rejects
-
-    def _add_posts(self, records: Records, values: pa.Array, entries: NDArray[Any]) -> None:
-        partition = records.partition
-        lines = b"\n".join(values.to_pylist()).split(b"\n")
-        batch, causes = wire.decode(lines)
-        if not causes and f"{wire.SUGGESTED}[".encode() in lines[0]:
-            batch = batch.replace(suggested=[orjson.loads(line)["suggested"] for line in lines])
-        if causes or len(batch) != len(entries):
-            cause = next(iter(causes.values()), "its header does not match its posts")
+        partition, entries = records.partition, headers.parse(content(stamps))
+        batch, _, damaged = self._decoder.decode(values)
+        if damaged or len(batch) != len(entries):
+            cause = damaged[0].cause if damaged else "its header does not match its posts"
             raise TagstreamError(
                 f"topic {self._topic}, partition {partition}: a record of the replay at or after "
                 f"offset {records.offsets[0]} is damaged: {cause}"
@@ -69,7 +59,10 @@ class BySequence(Merge):
             sent=entries["sent"].copy(),
             partition=np.full(len(batch), partition, np.int32),
         )
-        numbers = entries["sequence"].astype(np.float64)
+        return Parsed(partition, batch, entries["sequence"].astype(np.float64), rejects)
+
+    def add(self, parsed: Parsed) -> None:
+        partition, batch, numbers, _ = parsed
         seen = max(self._last[partition], self.next - 1)
         highest = np.maximum.accumulate(np.concatenate(([seen], numbers)))
         if not (new := numbers > highest[:-1]).all():

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 
 from tagstream.posts import role
 from tagstream.posts.batch import EMPTY, Batch
-from tagstream.posts.fields.mapping import Decoder
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.post import EARLIEST_TIME
 from tagstream.transport.consuming import outliers, waiting
-from tagstream.transport.consuming.feed import Feed
+from tagstream.transport.consuming.feed import Feed, Parsed
 from tagstream.transport.consuming.merge import Merge
 from tagstream.transport.consuming.rejects import Reject
 from tagstream.transport.records import Records
@@ -71,23 +71,25 @@ class ByTime(Merge):
         own = {"distrusted": self.distrusted, "leap": self._leap, "partitions": partitions}
         return super().save() | own
 
-    def add(self, records: Records) -> list[Reject]:
-        batch, rows, rejects = self._decoder.decode(records.values())
-        if len(batch):
-            now, timestamps = time.time(), records.timestamps[rows]
-            written = np.where(timestamps > 0, timestamps / 1000, now)
-            ahead = outliers.after_their_writing(batch.times, written, now)
-            batch = batch.replace(
-                role=np.where(ahead, role.BOTH | role.LATE, role.BOTH).astype(np.uint8),
-                partition=np.full(len(batch), records.partition, np.int32),
-                planned=written,
-                sent=written,
-            )
-            state = self._partitions[records.partition]
-            state.unjudged = Batch.concat([state.unjudged, batch])
-            state.unjudged_since, state.unconfirmed = time.monotonic(), False
-            self._judge(state, final=False)
-        return [Reject(records.origin(bad.record), bad.value, bad.cause) for bad in rejects]
+    def parse(self, records: Records) -> Parsed:
+        batch, rows, bad = self._decoder.decode(records.values())
+        now, timestamps = time.time(), records.timestamps[rows]
+        written = np.where(timestamps > 0, timestamps / 1000, now)
+        ahead = outliers.after_their_writing(batch.times, written, now)
+        batch = batch.replace(
+            role=np.where(ahead, role.BOTH | role.LATE, role.BOTH).astype(np.uint8),
+            partition=np.full(len(batch), records.partition, np.int32),
+            planned=written,
+            sent=written,
+        )
+        rejects = [Reject(records.origin(row), value, cause) for row, value, cause in bad]
+        return Parsed(records.partition, batch, batch.times, rejects)
+
+    def add(self, parsed: Parsed) -> None:
+        state = self._partitions[parsed.partition]
+        state.unjudged = Batch.concat([state.unjudged, parsed.posts])
+        state.unjudged_since, state.unconfirmed = time.monotonic(), False
+        self._judge(state, final=False)
 
     def progress(self, partition: int, feed: Feed) -> float:
         state = self._partitions[partition]

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tagstream.posts.batch import EMPTY, Batch
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
-from tagstream.posts.fields.mapping import Decoder
 from tagstream.posts.source import Source
 from tagstream.transport import marks
 from tagstream.transport.consuming.by_sequence import BySequence
@@ -161,23 +161,29 @@ class Topic(Source):
             stack.callback(setattr, self, "_dead_letters", None)
             if name := consuming.dead_letter_topic:
                 self._dead_letters = stack.enter_context(DeadLetters(self.cluster, name))
-            self._feed = feed = stack.enter_context(Feed(self.cluster, self.topic, place, stops))
+            self._feed = feed = stack.enter_context(
+                Feed(self.cluster, self.topic, place, stops, merge.parse)
+            )
             self._connected()
             active_at = time.monotonic()
             while True:
                 self._between_batches = False
-                records, new_marks = feed.poll()
+                parsed, new_marks = feed.poll()
                 if new_marks:
                     self._take_marks(place, new_marks)
-                for some in records:
-                    if rejects := merge.add(some):
-                        self._reject(rejects)
+                for some in parsed:
+                    if len(some.posts):
+                        merge.add(some)
+                    if some.rejects:
+                        self._reject(some.rejects)
                 batch = merge.release(feed)
                 self.consumed += len(batch)
                 ended = self._has_ended(place, feed)
                 if ended and place.mark and place.mark.state == "interrupted":
                     with Topics(self.cluster) as topics:  # for that may be why
                         topics.require(Presence(self.topic, place.found.id))
+                if ended and not place.mark:
+                    self._decoder.finish()
                 self._describe(place, ended)
                 self._between_batches = True
                 yield batch
@@ -186,7 +192,7 @@ class Topic(Source):
                 if not place.mark and self._partitions is None and not stops:
                     feed.add_new_partitions()
                 feed.pause(merge.ahead(feed))
-                if records:
+                if parsed:
                     active_at = time.monotonic()
                 elif place.mark and time.monotonic() > active_at + _SILENT_SECONDS:
                     log.info(f"The replay in topic {self.topic} is silent, but has not ended.")

@@ -3,31 +3,61 @@
 import logging
 import sys
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 from kafka import TopicPartition, errors
 
+from tagstream.posts.batch import Batch
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import TagstreamError
 from tagstream.transport import clients, marks
 from tagstream.transport.consuming import watch
 from tagstream.transport.consuming.place import Place
+from tagstream.transport.consuming.rejects import Reject
+from tagstream.transport.consuming.waiting import Keys
 from tagstream.transport.records import Records
 from tagstream.transport.settings import Cluster
 
 _POLL_MS = 150
 _SLOW_SECONDS = 5.0
+_STALE_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
 
+class Parsed(NamedTuple):
+    """Some records of one partition, as posts and as the records that hold none."""
+
+    partition: int
+    posts: Batch
+    keys: Keys
+    """The posts' sequence numbers, or their times."""
+
+    rejects: list[Reject]
+
+
+class _Fetched(NamedTuple):
+    records: dict[TopicPartition, Records]
+    parsed: list[Parsed]
+    at: float
+
+
 class Feed:
-    """Reads on from the offsets of `place`, which it keeps up to date, and not past `stops`."""
+    """Reads on from the offsets of `place`, which it keeps up to date, and not past `stops`.
+
+    While there is a backlog, another thread fetches and parses the records of the next `poll`.
+    """
 
     def __init__(
-        self, cluster: Cluster, topic: str, place: Place, stops: Mapping[int, int] | None
+        self,
+        cluster: Cluster,
+        topic: str,
+        place: Place,
+        stops: Mapping[int, int] | None,
+        parse: Callable[[Records], Parsed],
     ) -> None:
         self.offsets = place.offsets
         self.ends: dict[int, int] = {}
@@ -40,6 +70,8 @@ class Feed:
         self._paused: Set[int] = set()
         self._heard_at = self._polled_at = time.monotonic()
         self._said_slow = False
+        self._parse, self._aside = parse, ThreadPoolExecutor(1, "read ahead")
+        self._next: Future[_Fetched] | None = None
 
     def __enter__(self) -> Self:
         self._consumer = clients.column_consumer(self._cluster)
@@ -49,6 +81,7 @@ class Feed:
 
     def __exit__(self, *_: object) -> None:
         self.watch.close()
+        self._aside.shutdown()
         self._consumer.close()
 
     def at_end(self, partition: int) -> bool:
@@ -59,27 +92,32 @@ class Feed:
     def stopped(self, partition: int) -> bool:
         return self._stops is not None and self.offsets[partition] >= self._stops.get(partition, 0)
 
-    def poll(self) -> tuple[list[Records], Records | None]:
+    def poll(self) -> tuple[list[Parsed], Records | None]:
         """What is waiting in each partition, and the new marks. Waits briefly if nothing is."""
         try:
-            fetched = self._consumer.fetch(_POLL_MS)
-            taken = [self._advance(p, fetched.get(at)) for p, at in self._places.items()]
-            if all(map(self.at_end, self.offsets)):
-                self.watch.caught_up_at = time.monotonic()
-            elif fetched:
-                self._consumer.prefetch()
+            coming, self._next = self._next, None
+            records, parsed, fetched_at = coming.result() if coming else self._fetch()
+            if time.monotonic() > fetched_at + _STALE_SECONDS:
+                self._refresh_ends(self.offsets.keys())
+            for partition, place in self._places.items():
+                self._advance(partition, records.get(place))
         except errors.KafkaError as error:
             raise self._explain(error) from None
         if self.watch.deleted:
             raise self.watch.deleted
-        self._check_contact(bool(fetched))
-        return [records for records in taken if records], fetched.get(self._side)
+        self._check_contact(bool(records))
+        if all(map(self.at_end, self.offsets)):
+            self.watch.caught_up_at = time.monotonic()
+        elif records:
+            self._next = self._aside.submit(self._fetch)
+        return parsed, records.get(self._side)
 
     def pause(self, partitions: Set[int]) -> None:
         """Fetch nothing for these partitions or for those past their stop, and again for others."""
         paused = {p for p in self.offsets if self.stopped(p)}
         paused |= {p for p in partitions if not self.at_end(p)}
         if paused != self._paused:
+            self._await_consumer()
             self._consumer.pause(*(self._places[p] for p in paused))
             for partition in self._paused - paused:
                 self._consumer.resume(self._places[partition])
@@ -91,7 +129,23 @@ class Feed:
             for partition in range(len(self.offsets), self.watch.partitions):
                 self.offsets[partition] = 0
             log.info(f"Topic {self._topic} now has {len(self.offsets)} partitions.")
+            self._await_consumer()
+            self._next = None  # what was read ahead is fetched again
             self._assign()
+
+    def _await_consumer(self) -> None:
+        """Only one thread at a time may use it."""
+        if self._next:
+            wait([self._next])
+
+    def _fetch(self) -> _Fetched:
+        fetched, now = self._consumer.fetch(_POLL_MS), time.monotonic()
+        if any(some.offsets[-1] + 1 < self._consumer.highwater(at) for at, some in fetched.items()):
+            self._consumer.prefetch()
+        own = [fetched[place] for place in self._places.values() if place in fetched]
+        if (stops := self._stops) is not None:
+            own = [some[: some.offsets.searchsorted(stops.get(some.partition, 0))] for some in own]
+        return _Fetched(fetched, [self._parse(some) for some in own if some], now)
 
     def _assign(self) -> None:
         self._places = {p: TopicPartition(self._topic, p) for p in self.offsets}
@@ -111,7 +165,7 @@ class Feed:
             for place, end in self._consumer.end_offsets(places, 2_000).items():
                 self.ends[place.partition] = end
 
-    def _advance(self, partition: int, records: Records | None) -> Records | None:
+    def _advance(self, partition: int, records: Records | None) -> None:
         place = self._places[partition]
         if (highwater := self._consumer.highwater(place)) is not None:
             self.ends[partition] = max(highwater, self.ends.get(partition, 0))
@@ -122,10 +176,8 @@ class Feed:
             # Transactions' markers and compacted records take offsets too.
             offset = self._consumer.position(place, 0) or offset
         if self._stops is not None and offset > (stop := self._stops.get(partition, 0)):
-            records = records and records[: records.offsets.searchsorted(stop)]
             offset = max(stop, self.offsets[partition])
         self.offsets[partition] = offset
-        return records
 
     def _explain(self, error: Exception) -> TagstreamError:
         if isinstance(error, errors.OffsetOutOfRangeError):

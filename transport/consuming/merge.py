@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tagstream.posts.batch import Batch
-from tagstream.transport.consuming.feed import Feed
-from tagstream.transport.consuming.rejects import Reject
+from tagstream.transport.consuming.feed import Feed, Parsed
 from tagstream.transport.consuming.waiting import Waiting
 from tagstream.transport.records import Records
 
@@ -25,8 +24,12 @@ class Merge(ABC):
         return len(self.waiting)
 
     @abstractmethod
-    def add(self, records: Records) -> list[Reject]:
-        """Take a partition's next records. Gives those that hold no post, in order."""
+    def parse(self, records: Records) -> Parsed:
+        """This may run on another thread, ahead of `add`, so it changes nothing that is saved."""
+
+    @abstractmethod
+    def add(self, parsed: Parsed) -> None:
+        """Take a partition's next posts, of which there are some."""
 
     @abstractmethod
     def release(self, feed: Feed) -> Batch:

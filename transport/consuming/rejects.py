@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tagstream.posts.fields.mapping import TOMBSTONE
+from tagstream.posts.decoder import TOMBSTONE
 from tagstream.transport.records import Origin
 
 _SHOWN = 5
