@@ -27,11 +27,13 @@ _READ_BYTES = 1 << 20
 
 
 class NetClient(KafkaNetClient):  # type: ignore[misc]
-    """Creates no topic by asking about it: the library drops `allow_auto_create_topics`."""
+    """Creates no topic by asking about it, and reads from its sockets in large pieces."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
+        # The library does not pass these two on.
         self.cluster.config["allow_auto_create_topics"] = False
+        self.cluster.config["retry_backoff_ms"] = settings["retry_backoff_ms"]
         connect = self._manager._build_transport
 
         async def connect_widely(*arguments: Any, **keywords: Any) -> Any:

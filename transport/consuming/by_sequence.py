@@ -30,7 +30,7 @@ class BySequence(Merge):
         super().__init__(saved)
         self.mark = mark
         self.next: int = saved.get("next", mark.first)
-        self._topic, self._decoder = topic, Decoder(wire.FIELDS, resumed=True)
+        self._topic, self._decoder = topic, Decoder(wire.FIELDS)
         self.whole: bool = saved.get("whole", whole)
         self._last: list[int] = list(saved.get("last", [-1] * len(mark.starts)))
         self._prefix = headers.prefix(mark.replay)
