@@ -26,6 +26,7 @@ from tagstream.posts.options import (
     seed_option,
     text,
 )
+from tagstream.replay.shapes import Shape
 
 MERGE_WITHIN = 3600.0
 
@@ -197,8 +198,8 @@ class Protocol(Options):
 
 
 @dataclass(frozen=True)
-class Pace(Options):
-    """How to replay. With neither `rate` nor `speed`, posts go as fast as they are taken."""
+class Pace(Shape):
+    """How to replay. With no `rate`, `stages` or `speed`, posts go as fast as they are taken."""
 
     heading = "Pacing"
 
@@ -212,7 +213,15 @@ class Pace(Options):
         super().__post_init__()
         if self.rate is not None and self.speed is not None:
             raise InputError("give --rate or --speed, not both")
+        if self.rate is None and not self.stages:
+            self.refuse("needs --rate or --stages", "arrivals")
 
     @property
     def flat_out(self) -> bool:
-        return self.rate is None and self.speed is None
+        return self.rate is None and self.speed is None and not self.stages
+
+    @property
+    def highest_rate(self) -> float:
+        """The most posts a second that are planned at any time, or 0 if no rate is."""
+        stages = self.profile(self.rate)[0] if self.rate or self.stages else ()
+        return max((max(stage.first, stage.last) for stage in stages), default=0.0)

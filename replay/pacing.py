@@ -1,4 +1,4 @@
-"""When each post is due: flat out, at a rate, or at a multiple of event time.
+"""When each post is due: flat out, at a rate or a shape of rates, or at a multiple of event time.
 
 The schedule is absolute. Every post has a planned time counted from the start, so a slow
 consumer or a long sleep delays some posts and shifts none of those after them.
@@ -16,6 +16,7 @@ from tagstream.posts.durations import format_duration
 from tagstream.posts.source import Derived, Source
 from tagstream.replay import timeline
 from tagstream.replay.options import Pace
+from tagstream.replay.timetable import Timetable, fitted
 
 HEARTBEAT = 0.1
 """Seconds after which an idle stream yields an empty batch."""
@@ -39,7 +40,7 @@ class Paced(Derived):
 
     def __init__(self, source: Source, pace: Pace, skip: int = 0, now: float | None = None) -> None:
         super().__init__(source)
-        self.pace, self.skip = pace, skip
+        self.pace, self.skip = fitted(pace, source), skip
         self.now = time.time() if now is None else now
         self._describe()
 
@@ -81,10 +82,14 @@ def state_gap_cap(pace: Pace) -> None:
 
 
 class Schedule:
-    """The planned times of a stream's posts. Its clock starts when the first are planned."""
+    """The planned times of a stream's posts. Its clock starts when the first are planned.
+
+    A pace with a rhythm must have been `fitted`.
+    """
 
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
+        self._timetable = Timetable.of(pace, pace.rate) if pace.rate or pace.stages else None
         self._epoch = time.time() - time.perf_counter()  # setting the clock moves no post
         self._start: float | None = None
         self._posts = 0
@@ -99,9 +104,10 @@ class Schedule:
         pace = self._pace
         if self._start is None:
             self._start = self.now()
-        if pace.rate is not None:
+        if self._timetable:
             self._posts += len(times)
-            return self._start + np.arange(self._posts - len(times), self._posts) / pace.rate
+            numbers = np.arange(self._posts - len(times), self._posts)
+            return self._start + self._timetable.offsets(numbers)
         if pace.speed is None:
             return np.full(len(times), self.now())
         # Only time beyond the latest so far is waited for, so disorder adds no waiting.

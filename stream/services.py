@@ -30,12 +30,14 @@ def check_services(models: Mapping[str, Model], operation: Operation) -> None:
                 f"{service.url} is named twice and learns, so it would be asked about posts that "
                 "it has been taught: give each model a url of its own, or add learn=false to all"
             )
+        repeats = "has workers go back over posts and keeps no count of failed calls"
+        operation.refuse(f"{repeats}, so cannot evaluate the service of {name}", "group")
         if service.learn_url or service.reset:
             reason = (
                 f"goes back over posts after a crash, which the service of {name} cannot unlearn: "
                 "it needs learn=false and no reset"
             )
-            operation.refuse(reason, "checkpoint", "group")
+            operation.refuse(reason, "checkpoint")
 
 
 class FailureWatch(Observer):
@@ -54,7 +56,8 @@ class FailureWatch(Observer):
         for name, runner in evaluation.model_set.runners.items():
             result.models[name] |= runner.failures.figures()
             if runner.errors:
-                result.caveats.append(failures_in_words(name, result.models[name]))
+                failed = failures_in_words(name, result.models[name])
+                result.caveats.append(f"{failed} A failed prediction scores 0.")
             # The posts that are taught after this change no figure, so their failures end nothing.
             self._excess = self._excess or runner.failures.excess()
             runner.failures.limit = 1.0

@@ -85,10 +85,6 @@ class Service(Adapter):
             raise InputError(f"it needs {error.name}: pip install 'tagstream[http]'") from None
 
     @property
-    def scope(self) -> str:
-        return "whole" if self.learn_url else "user"
-
-    @property
     def client(self) -> "Client":
         """Opened when first needed. The very first time, the service is reset."""
         if self._client is None:

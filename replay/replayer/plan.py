@@ -13,6 +13,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.source import Derived, Source
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import Paced
+from tagstream.replay.timetable import fitted
 from tagstream.transport import headers, marks
 from tagstream.transport.marks import Mark
 from tagstream.transport.outbox import Outbox
@@ -62,6 +63,7 @@ def prepare(
     now: float | None = None,
 ) -> ReplayPlan:
     """Make the topics and announce the replay. A new one takes `skip` and `now` like `paced`."""
+    pace = fitted(pace, source)
     with Topics(cluster) as topics:
         existed = topics.describe(topic)
         wanted = sending.partitions or 1

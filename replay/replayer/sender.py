@@ -129,7 +129,7 @@ class Sender:
         if pace.flat_out:
             size = max(BATCH_SIZE, pack)
         else:
-            size = min(max(256, int((pace.rate or 0) / 40)), BATCH_SIZE)
+            size = min(max(256, int(pace.highest_rate / 40)), BATCH_SIZE)
         return (batch[start : start + size] for start in range(0, len(batch), size))
 
     def _acknowledge(self, count: int, posts: int, offsets: dict[int, int]) -> None:

@@ -11,23 +11,24 @@ _READ_AHEAD = 2_000_000  # posts
 
 
 class Laps(Derived):
-    """Exactly `posts` posts: the source's first, and then its own again with time moving on.
+    """Exactly `posts` posts, after the first `skip` of the source repeated with time moving on.
 
     If it can, it reads them beforehand, so that reading makes no post late.
     """
 
-    def __init__(self, source: Source, posts: int) -> None:
+    def __init__(self, source: Source, posts: int, skip: int = 0) -> None:
         if source.total == 0:
             raise InputError(f"{source.name} holds no posts")
         super().__init__(source)
         self._posts = self.total = posts
+        self._skip = skip
         self._read: list[Batch] | None = None
-        if source.total is not None and min(source.total, posts) <= _READ_AHEAD:
-            self._read = list(_first(source.batches(), posts))
+        if source.total is not None and min(source.total, skip + posts) <= _READ_AHEAD:
+            self._read = list(_first(source.batches(), skip + posts))
 
     def batches(self) -> Iterator[Batch]:
         lap = self.source if self._read is None else _Read(self._read)
-        return _first(timeline.looped(lap, 0, None), self._posts)
+        return _first(timeline.looped(lap, self._skip, None), self._posts)
 
 
 class _Read(Source):

@@ -1,4 +1,4 @@
-"""The observer of a load test. It does no arithmetic until the test is over."""
+"""Load-testing models in process. The observer does no arithmetic until the test is over."""
 
 import math
 import time
@@ -10,85 +10,75 @@ import numpy as np
 
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.latency.history import CostByHistory
+from tagstream.stream.latency.measured import Measured
+from tagstream.stream.latency.plan import LoadPlan
 from tagstream.stream.monitor.measures.notes import Notes
-from tagstream.stream.monitor.measures.timings import Timings
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
-from tagstream.stream.specs.latency import Load
-
-DIGITS = 3
-LEAST_GRACE = 2.0
-"""After the last post is due, a backlog gets the test's duration to clear, and at least this."""
-
-_OVERDUE_STEPS = 10_000
 
 
 class Recorder(Observer):
     """With `give_up_above`, it stops the test as soon as the p99 is certain to exceed that."""
 
     def __init__(
-        self, load: Load, models: Collection[str], give_up_above: float | None = None
+        self, plan: LoadPlan, models: Collection[str], give_up_above: float | None = None
     ) -> None:
-        self.load, self._bound = load, give_up_above
-        self.gave_up = False
-        self.scored = self.unscored = 0  # of the measured posts
-        self.handled = 0  # since the warm-up ended, any of its backlog included
-        self.seconds = 0.0  # from the first measured post's planned time to the last score
-        self._seen = self._slow = 0
-        self._measuring_from = math.inf  # the first measured post's planned time
-        self.timings = Timings.empty(models, DIGITS)
-        self.by_history = {name: CostByHistory() for name in models}
+        self._plan, self._bound = plan, give_up_above
+        self.measured = Measured(plan, models)
+        self._gave_up = False
+        self._slow = 0
+        self._measuring_from = math.inf  # when the warm-up ends
         self._notes = Notes(models, TemporaryFile)
 
     def observe(self, step: Step) -> None:
-        load, posts = self.load, len(step.scored)
-        if not self._seen and (planned := step.batch.extra("planned")) is not None:
-            self._measuring_from = planned[0] + load.warm_posts / load.rate
-        self._seen += posts
-        before, self.scored = self.scored, max(self._seen - load.warm_posts, 0)
-        if not self.scored and step.finished < self._measuring_from:
+        plan, measured, posts = self._plan, self.measured, len(step.scored)
+        if not measured.sent and (planned := step.batch.extra("planned")) is not None:
+            self._measuring_from = planned[0] - plan.first_due
+        measured.sent += posts
+        before, measured.scored = measured.scored, max(measured.sent - plan.warm_posts, 0)
+        if not measured.scored and step.finished < self._measuring_from:
             return
         self._notes.take(step)
-        self.handled += posts
-        self.seconds = step.finished - self._measuring_from
+        measured.handled += posts
+        measured.seconds = step.finished - self._measuring_from
         if self._bound is not None:
-            overdue = self._due(self.seconds - self._bound)
-            self._slow += max(min(overdue, self.scored) - before, 0)
+            overdue = plan.due(measured.seconds - self._bound)
+            self._slow += max(min(overdue, measured.scored) - before, 0)
 
     def tick(self, evaluation: Evaluation) -> None:
-        load, elapsed = self.load, time.time() - self._measuring_from
-        if self.scored == load.posts:
+        plan, scored, elapsed = self._plan, self.measured.scored, time.time() - self._measuring_from
+        if scored == plan.posts:
             return
-        self.gave_up |= elapsed > load.duration + max(load.duration, LEAST_GRACE)
+        self._gave_up |= elapsed > plan.deadline
         if self._bound is not None:
-            overdue = max(self._due(elapsed - self._bound) - self.scored, 0)
-            self.gave_up |= self._slow + overdue > load.posts / 100
-        if self.gave_up:
+            overdue = max(plan.due(elapsed - self._bound) - scored, 0)
+            self._gave_up |= self._slow + overdue > plan.posts / 100
+        if self._gave_up:
             evaluation.stop()
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
-        if self.scored < self.load.posts:
-            self._count_unscored(max(time.time() - self._measuring_from, 0))
-        warm = self.handled - self.scored
+        measured, start = self.measured, self._measuring_from
+        measured.interrupted = result.interrupted and not self._gave_up
+        waits, elapsed = measured.timings.end_to_end, max(time.time() - start, 0)
+        measured.unscored = self._plan.add_overdue(waits, measured.scored, elapsed)
+        by_history = {name: CostByHistory() for name in evaluation.models}
+        warm = measured.handled - measured.scored
         for rounds in self._notes.drain():
             planned = rounds.planned.copy()
             planned[:warm], warm = np.nan, max(warm - len(planned), 0)
-            self.timings.add(replace(rounds, planned=planned), evaluation.source)
+            measured.timings.add(replace(rounds, planned=planned), evaluation.source)
+            measured.progression.add(
+                planned - start, rounds.spans[:, 2] - start, ~np.isnan(planned)
+            )
             for name, work in rounds.work.items():
-                self.by_history[name].add(rounds, work)
+                by_history[name].add(rounds, work)
+        for name, board in evaluation.boards.items():
+            coverage = (board.total if board.total.scored else board.late).mean("coverage")
+            measured.figures[name] = {
+                "by_history": by_history[name].to_list(),
+                "coverage": coverage,
+            }
+            measured.failures[name] = evaluation.model_set.runners[name].failures
 
     def close(self) -> None:
         self._notes.close()
-
-    def _due(self, elapsed: float) -> int:
-        """How many measured posts were planned for before this many seconds into the test."""
-        return math.ceil(min(max(elapsed * self.load.rate, 0), self.load.posts))
-
-    def _count_unscored(self, elapsed: float) -> None:
-        """Posts that were still waiting count with their wait so far, or they would go unseen."""
-        self.unscored = max(self._due(elapsed) - self.scored, 0)
-        steps = min(self.unscored, _OVERDUE_STEPS) + 1
-        edges = (
-            np.linspace(self.scored, self.scored + self.unscored, steps).round().astype(np.int64)
-        )
-        self.timings.end_to_end.add((elapsed - edges[:-1] / self.load.rate) * 1e9, np.diff(edges))

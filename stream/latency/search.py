@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tagstream.posts.durations import format_duration
+from tagstream.replay.shapes import HIGHEST_RATE
 from tagstream.stream.latency.trial import Trial
-from tagstream.stream.specs.latency import HIGHEST_RATE
 
 FIRST_RATE = 1_000.0
 LOWEST_RATE = 1.0
@@ -46,7 +46,7 @@ def highest_rate(try_rate: Callable[[float], Trial], max_p99: float) -> Search:
             search.trials.append(trial)
             if trial.silence and not trial.unscored:
                 return search
-            kept = trial.keeps(max_p99) and trial.achieved_rate >= KEEPING_UP * rate
+            kept = trial.keeps(max_p99) and trial.achieved_rate >= KEEPING_UP * trial.planned_rate
             log.info(f"{rate:,.0f} posts/s: {'kept' if kept else 'missed'}, {_p99(trial)}.")
             if kept:
                 search.best, low = trial, rate

@@ -60,4 +60,4 @@ class Failures:
 def failures_in_words(model: str, figures: Mapping[str, Any]) -> str:
     """A note for a table, from a model's figures."""
     causes = ", ".join(f"{cause}: {n:,}" for cause, n in figures["errors_by_cause"].items())
-    return f"Failed calls of {model} ({causes}). A failed prediction scores 0."
+    return f"Failed calls of {model} ({causes})."

@@ -1,17 +1,19 @@
 """What a load test takes."""
 
-import math
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tagstream.posts.durations import parse_duration
 from tagstream.posts.errors import InputError
-from tagstream.posts.options import DURATION, SPAN, TINY, Kind, Options, number, option
+from tagstream.posts.options import DURATION, SPAN, TINY, Kind, count, number, option, path
+from tagstream.replay.shapes import HIGHEST_RATE, Shape
 from tagstream.replay.spec import DataSpec
 from tagstream.stream.settings import Settings
+from tagstream.stream.specs.failures import max_errors_option
+from tagstream.stream.specs.gates import save_result_option
 from tagstream.stream.specs.run import models_option
 from tagstream.transport.settings import Endpoint, Sending
 
-HIGHEST_RATE = 10_000_000
 LONGEST = 7 * 86_400.0
 
 # As text, 5 could be 5ms or 5s.
@@ -19,28 +21,35 @@ _BOUND = Kind("DURATION", lambda value: parse_duration(value, "" if type(value) 
 
 
 @dataclass(frozen=True)
-class Load(Options):
-    """`rate` posts a second, measured for `duration` seconds after a warm-up."""
+class Load(Shape):
+    """`rate` posts a second for `duration` seconds, or some `stages`, after a warm-up."""
 
     heading = "Main options"
 
     rate: float = option(None, number(TINY, HIGHEST_RATE), "Posts a second. Without it, search.")
     duration: float = option(10.0, SPAN, "How long a rate is measured.")
     warm_up: float = option(2.0, DURATION, "How long it is held before that.")
+    max_in_flight: int = option(
+        1_000, count(1, 20_000), "The most calls that a service has open. Further posts wait."
+    )
+    max_errors: float = max_errors_option()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if max(self.duration, self.warm_up) > LONGEST:
-            raise InputError("--duration and --warm-up must be at most 7d")
+        if self.stages:
+            self.refuse("does not go with --stages, which have their own", "duration")
+        if max(self.seconds, self.warm_up) > LONGEST:
+            raise InputError("--duration, --stages and --warm-up must be at most 7d")
 
     @property
-    def warm_posts(self) -> int:
-        return round(self.rate * self.warm_up)
+    def seconds(self) -> float:
+        """How long is measured."""
+        return sum(stage.seconds for stage in self.stages) if self.stages else self.duration
 
     @property
-    def posts(self) -> int:
-        """How many are measured."""
-        return math.ceil(round(self.rate * self.duration, 6)) or 1
+    def is_open(self) -> bool:
+        """Whether the rate is left to a search."""
+        return not (self.rate or self.stages)
 
 
 @dataclass(frozen=True)
@@ -55,9 +64,13 @@ class LatencySpec(DataSpec):
     settings: Settings = field(default_factory=Settings)
     kafka: Endpoint = field(default_factory=Endpoint)
     sending: Sending = field(default_factory=Sending)
+    report: Path | None = option(
+        None, path("OUT.html"), "Write the tables, with charts over time and by percentile."
+    )
+    save_result: Path | None = save_result_option()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse("does nothing in a load test", "resume", "window")
-        if not self.load.rate and self.kafka.topic and not self.sending.append:
+        if self.load.is_open and self.kafka.topic and not self.sending.append:
             raise InputError("a search sends many replays: leave out --topic, or add --append")

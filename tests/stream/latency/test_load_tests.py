@@ -7,7 +7,7 @@ import pytest
 
 from tagstream import stream
 from tagstream.posts.errors import InputError
-from tagstream.stream.latency import Load, highest_rate, hold, load_test, recorder
+from tagstream.stream.latency import Load, highest_rate, hold, load_test, plan
 from tagstream.stream.latency.laps import Laps
 from tagstream.transport.settings import Endpoint
 from tests.support.kafka import Listed, some_posts
@@ -63,7 +63,7 @@ def test_the_warm_up_is_not_measured():
 
 
 def test_posts_that_were_never_reached_count_with_their_wait(monkeypatch):
-    monkeypatch.setattr(recorder, "LEAST_GRACE", 0.3)
+    monkeypatch.setattr(plan, "LEAST_GRACE", 0.3)
     trial = hold(POSTS, {"m": Echo(pause=0.002)}, Load(100_000, 0.3, 0.1))
     assert (trial.posts, trial.unscored, trial.end_to_end["count"]) == (0, 30_000, 30_000)
     assert trial.end_to_end["p50"] > 0.4
@@ -110,6 +110,7 @@ def searched(keeps, capacity=math.inf):
     def try_rate(rate):
         return SimpleNamespace(
             rate=rate,
+            planned_rate=rate,
             achieved_rate=min(rate, capacity),
             keeps=lambda bound: keeps(rate),
             interrupted=False,
@@ -139,7 +140,7 @@ def test_a_test_fails_on_unscored_posts_and_on_a_model_that_answers_nothing(monk
         def predict_one(self, x):
             return []
 
-    monkeypatch.setattr(recorder, "LEAST_GRACE", 0.1)
+    monkeypatch.setattr(plan, "LEAST_GRACE", 0.1)
     load = {"rate": 1_000, "duration": 0.1, "warm_up": 0}
     slow = load_test(POSTS, Echo(pause=0.01), **load)
     assert "of 100 posts were not scored" in slow.failure and slow.to_dict()["kept"] is False

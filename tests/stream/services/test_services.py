@@ -236,7 +236,7 @@ def test_runs_that_would_teach_a_post_twice_are_refused(tmp_path):
         ]:
             with pytest.raises(InputError, match=message):
                 stream.evaluate(POSTS, given, **options)
-        with pytest.raises(InputError, match="--group goes back"):
+        with pytest.raises(InputError, match="--group has workers go back"):
             stream.evaluate(None, service, kafka=mock.url[7:], topic="t", group="g")
     assert not mock.requests
 
