@@ -80,7 +80,7 @@ def evaluating(topics, posts, name):
         ("another's topic", foreign, 6, NESTED),
     ):
         place = cluster.address, topic, len(posts)
-        open_topic = partial(Topic, cluster, topic, Consuming(stop_at_end=True))
+        open_topic = partial(TimedTopic, cluster, topic, Consuming(stop_at_end=True))
         ours = max(steady_rate(open_topic(Decoder(fields)), len(posts)) for _ in range(REPEATS))
         quix = max(
             float(run_process(quix_python(), *BASELINE, "quix", *place).output) for _ in range(2)
@@ -162,10 +162,10 @@ def send(cluster, topic, posts):
 
 
 def steady_rate(topic, count):
-    """Posts a second, once the first have been scored."""
+    """Posts a second, from before the first fetch until the last is scored."""
     _, _, scored = clocked(topic)
     assert len(scored) == count
-    return np.count_nonzero(scored > scored[0]) / (scored[-1] - scored[0])
+    return count / (scored[-1] - topic.connected_at)
 
 
 def p99(latencies):
@@ -187,6 +187,11 @@ class Clock(stream.Observer):
 
     def observe(self, step):
         self.rounds.append((step.batch.extra("planned"), step.batch.extra("sent"), step.finished))
+
+
+class TimedTopic(Topic):
+    def _connected(self):
+        self.connected_at = time.time()
 
 
 class InMemory(Source):
