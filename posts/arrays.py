@@ -41,12 +41,36 @@ def intern(values: pa.Array) -> tuple[Integers, pa.Array]:
 
 def ranks(values: pa.Array) -> Integers:
     """Numbers from 0 that sort as the values do, equal for equal values."""
-    if pa.types.is_nested(values.type):
+    if pa.types.is_list(values.type):  # of texts. What parts them sorts below any character.
+        texts = pc.replace_substring(values.flatten(), "\0", "\0\1")
+        values = pc.binary_join(gather(texts, owners(values), len(values)), "\0\0")
+    elif pa.types.is_nested(values.type):
+        if not np.diff(values.offsets).any():
+            return np.zeros(len(values), np.int64)
         lists = [tuple(value) for value in values.to_pylist()]
         places = {value: place for place, value in enumerate(sorted(set(lists)))}
         return np.array([places[value] for value in lists], np.int64)
     ids, distinct = intern(values)
-    return np.asarray(pc.rank(distinct)).astype(np.int64)[ids] - 1
+    return _text_ranks(distinct)[ids]
+
+
+def _text_ranks(texts: pa.Array) -> Integers:
+    """Most texts differ in their first eight bytes, which sort far faster as a number."""
+    heads = pc.binary_slice(texts.view(pa.binary()), 0, 8).view(pa.string())
+    numbers = np.frombuffer(content(pc.ascii_rpad(heads, 8, "\0")), ">u8").astype(np.uint64)
+    order = np.argsort(numbers)
+    starts = changes(numbers[order])
+    if len(tied := in_runs(starts)):
+        order[tied] = order[tied][np.asarray(pc.sort_indices(texts.take(order[tied])))]
+        starts[tied] = changes(texts.take(order[tied]))
+    places = np.empty(len(texts), np.int64)
+    places[order] = np.cumsum(starts) - 1
+    return places
+
+
+def in_runs(starts: Mask) -> Integers:
+    """The positions in runs of two or more, given where each run starts."""
+    return np.flatnonzero(~(starts & np.append(starts[1:], True)))
 
 
 def owners(lists: pa.Array) -> Integers:
@@ -63,7 +87,7 @@ def gather(items: pa.Array, owners: Integers, count: int) -> pa.Array:
 
 def gather_sets(ids: Integers, names: pa.Array, owners: Integers, count: int) -> pa.Array:
     """Like `gather` of `names[ids]`, in any order, to lists that are sorted and have no repeats."""
-    places = np.asarray(pc.rank(names, tiebreaker="dense")).astype(np.int64)
+    places = _text_ranks(names)
     name_at = np.zeros(len(names) + 1, np.int32)
     name_at[places] = np.arange(len(names))
     pairs = np.sort(owners.astype(np.int64) << 32 | places[ids])

@@ -51,16 +51,11 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    """Judges each record alone, by its own keys and values. How they are grouped changes nothing.
+    """Judges each record alone, by its own keys and values. Their grouping changes nothing."""
 
-    A reader that is `resumed` in mid-topic does not check the named fields again.
-    """
-
-    def __init__(
-        self, fields: Fields | None = None, codec: Codec | None = None, resumed: bool = False
-    ) -> None:
+    def __init__(self, fields: Fields | None = None, codec: Codec | None = None) -> None:
         self.fields, self.codec = fields or Fields(), codec or Json()
-        self._first: list[Record] | None = [] if self.fields.given() and not resumed else None
+        self._first: list[Record] | None = [] if self.fields.given() else None
         self._mapper = lru_cache(maxsize=1 << 10)(self._mapper_for)
 
     def decode(self, values: pa.Array) -> Decoded:
@@ -82,6 +77,10 @@ class Decoder:
         for position, cause in sorted(causes.items()):
             rejects.append(Reject(int(origins[position]), messages[position].as_py(), cause))
         return Decoded(batch, origins[positions], sorted(rejects, key=lambda one: one.record))
+
+    def resume(self) -> None:
+        """Skip the check of the named fields, since reading goes on in mid-topic."""
+        self._first = None
 
     def finish(self) -> None:
         """Check the named fields now, for a topic that ends before its `FIRST_RECORDS`."""

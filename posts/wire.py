@@ -23,7 +23,7 @@ SUGGESTED = ',"suggested":'
 """Precedes what a live system suggested, if the posts come with that."""
 
 _FEW = 128  # below this many posts, setting up column operations costs more than they save
-_DECODER = Decoder(FIELDS, resumed=True)
+_DECODER = Decoder(FIELDS)
 
 
 def lines(batch: Batch, *members: str | pa.Array) -> pa.Array:

@@ -189,6 +189,13 @@ class Mapper:
 _IDENTITY = ("user", "time", "text", "tags")
 
 
+def sortable_resources(resources: pa.Array) -> pa.Array:
+    """With blanks for digests, so that posts without a resource sort as they do in a file."""
+    if not pc.starts_with(resources, "post-").true_count:
+        return resources
+    return pc.if_else(matches(resources, r"^post-\d{20}$"), "", resources)
+
+
 def whole_times(raw: Mapping[str, Column]) -> Column:
     """A time that is only a time of day belongs to the date in the column beside it."""
     dates, times = raw.get("date"), raw["time"]

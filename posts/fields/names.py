@@ -63,6 +63,8 @@ def is_link(name: str) -> bool:
 
 def with_repeats_numbered(names: Sequence[str]) -> list[str]:
     """Columns that share a name become `Id#1` and `Id#2`."""
+    if len(set(names)) == len(names):
+        return list(names)
     counts, seen, distinct = Counter(names), Counter[str](), []
     for name in names:
         seen[name] += 1

@@ -37,7 +37,10 @@ class Publication(NamedTuple):
 
 
 def _stack_exchange(site: str) -> Publication:
-    terms = "CC BY-SA, each post by its author. Attribution is required."
+    terms = (
+        "CC BY-SA, each post by its author. Attribution is required. This address has not been "
+        "updated since 2024: later dumps come from the site itself, and are read as they are."
+    )
     return Publication("https://archive.org", f"download/stackexchange/{site}.7z", terms)
 
 

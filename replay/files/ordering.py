@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tagstream.posts.arrays import Integers, Mask, changes, parallel, ranks
+from tagstream.posts.arrays import changes, in_runs, parallel, ranks
 from tagstream.posts.batch import BATCH_SIZE
+from tagstream.posts.fields.mapper import sortable_resources
 from tagstream.replay.files.database import database
 from tagstream.replay.files.spool import Spool
 
@@ -74,26 +74,18 @@ def whole_ties(chunks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def break_ties(posts: pa.RecordBatch) -> pa.RecordBatch:
-    """Order posts that share a time by user, resource, tags, and then whatever else they have."""
+    """Order posts that share a time by user, resource, tags, and then whatever else they have.
+
+    Each column is looked at only for the posts that all the earlier ones leave tied.
+    """
     starts = changes(np.asarray(posts["time"]))
-    if starts.all():
-        return posts
     order = np.arange(len(posts))
-    tied = _in_runs(starts)
-    keys = posts.select([n for n in ("time", "user", "resource") if n in posts.schema.names])
-    keys = keys.take(tied)
-    by_keys = np.asarray(pc.sort_indices(keys, [(n, "ascending") for n in keys.schema.names]))
-    order[tied] = tied[by_keys]
-
-    starts = np.logical_or.reduce([changes(column) for column in keys.take(by_keys).columns])
-    if len(twins := _in_runs(starts)):
-        places = tied[twins]
-        rest = posts.drop_columns(keys.schema.names).take(order[places])
-        by_rest = np.lexsort([*map(ranks, reversed(rest.columns)), np.cumsum(starts)[twins]])
-        order[places] = order[places][by_rest]
+    for name in posts.drop_columns("time").schema.names:
+        if not len(tied := in_runs(starts)):
+            break
+        column = posts[name].take(order[tied])
+        column = sortable_resources(column) if name == "resource" else column
+        keys = np.cumsum(starts[tied]) << 32 | ranks(column)
+        by_keys = np.argsort(keys)
+        order[tied], starts[tied] = order[tied[by_keys]], changes(keys[by_keys])
     return posts if (order[:-1] < order[1:]).all() else posts.take(order)
-
-
-def _in_runs(starts: Mask) -> Integers:
-    """The positions in runs of two or more, given where each run starts."""
-    return np.flatnonzero(~(starts & np.append(starts[1:], True)))

@@ -132,3 +132,7 @@ def test_the_names_of_datasets():
     for name in ("stackexchange:../x", "bibsonomy", "imdb"):
         with pytest.raises(InputError):
             find(name)
+
+
+def test_the_notice_for_stack_exchange_says_that_its_dump_is_frozen():
+    assert "not been updated since 2024" in find("stackexchange:beer").terms

@@ -175,7 +175,8 @@ def test_a_record_means_the_same_in_any_company(options, codec, monkeypatch):
     changes += [("suggested", value) for value in TAGS] + [("url", ""), ("body_html", "<p>&lt;")]
     lines = [b"", b"\xff", b"[]", b"{}", b'{"a":' * 900 + b"1" + b"}" * 900]
     lines += [json.dumps(good | {key: value}).encode() for key, value in changes]
-    decoder = Decoder(Fields(**options), codec(), resumed=True)
+    decoder = Decoder(Fields(**options), codec())
+    decoder.resume()
 
     def outcome(lines):
         batch, _, rejects = decoder.decode(pa.array(lines, pa.binary()))

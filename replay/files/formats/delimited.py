@@ -1,7 +1,7 @@
 """CSV, TSV and the like.
 
 Arrow's parser is quick but lenient: a stray quote makes it swallow rows. So it is given only
-well-formed records of one line, and any other line goes through Python's strict `csv` module.
+well-formed records, and any other line goes through Python's strict `csv` module.
 """
 
 import csv
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tagstream.posts.arrays import Integers, matches
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
 from tagstream.posts.fields.hints import MissingFields
@@ -134,6 +135,25 @@ def _tidy(rows: Rows) -> Rows:
     return rows
 
 
+def _record_pattern(header: Header, unquotable: str = "") -> str:
+    """A well-formed record, with its line break."""
+    mark = f"\\x{ord(header.delimiter):02x}"
+    # A run of spaces is one delimiter, which Arrow does not know.
+    bare = rf'[^ "{mark}\r\n][^{mark}\r\n]*'
+    bare = bare if header.delimiter == " " else f" *(?:{bare})?"
+    cell = rf'(?:"(?:[^"{unquotable}]|"")*"|{bare})'
+    return rf"{cell}(?:{mark}{cell}){{{len(header.names) - 1}}}\r?\n"
+
+
+def _spanning(lines: Lines, columns: dict[str, pa.Array], bounds: Integers) -> Rows:
+    def source(number: int) -> str:
+        start = number - lines.first
+        return lines.text(start, bounds[np.searchsorted(bounds, start, "right")])
+
+    rejections = [r for r in lines.rejections if r.number < lines.first + bounds[-1]]
+    return Rows(columns, bounds[:-1] + lines.first, source, rejections)
+
+
 class _RunsOn(Exception):
     """A record continues in the next block."""
 
@@ -146,24 +166,35 @@ class _Parser:
         self.in_vain = 0
         """Up to this line number, a quoted field has been followed and found not to end well."""
         self.named = max(position for position, name in enumerate(header.names) if name) + 1
-        mark = f"\\x{ord(header.delimiter):02x}"
-        cell = rf'(?:"(?:[^"\n]|"")*"|(?: *[^ "{mark}\r\n][^{mark}\r\n]*| *))'
-        if header.delimiter == " ":  # a run of spaces is one delimiter, which Arrow does not know
-            cell = r'(?:"(?:[^"\n]|"")*"|[^ "\r\n][^ \r\n]*)'
-        self.record = rf"{cell}(?:{mark}{cell}){{{self.width - 1}}}\r?\n"
+        self.record = _record_pattern(header, unquotable=r"\n")
+        self.records = f"^(?:{_record_pattern(header)})*$"
 
     def parse(self, lines: Lines, final: bool) -> tuple[Rows, int]:
         """The rows, and how many of the lines they take up."""
-        if (b'"' not in lines.data and self.delimiter != " ") or self._all_regular(lines):
+        bounds = self._regular_records(lines, final)
+        if bounds is not None:
             with suppress(pa.ArrowInvalid):
-                columns = self._columns(lines.data)
-                if all(len(column) == len(lines) for column in columns.values()):
-                    return lines.holding(columns, np.arange(len(lines))), len(lines)
+                columns = self._columns(lines.data[: lines.offsets[bounds[-1]]])
+                if all(len(column) == len(bounds) - 1 for column in columns.values()):
+                    return _spanning(lines, columns, bounds), int(bounds[-1])
         return self._line_by_line(lines, final)
 
-    def _all_regular(self, lines: Lines) -> bool:
-        whole = pa.array([lines.data], pa.binary())
-        return bool(pc.match_substring_regex(whole, f"^(?:{self.record})*$").true_count)
+    def _regular_records(self, lines: Lines, final: bool) -> Integers | None:
+        """The line on which each record starts, and the end of the last, if none needs a look."""
+        if b'"' not in lines.data and self.delimiter != " ":
+            return np.arange(len(lines) + 1)
+        quotes = np.flatnonzero(np.frombuffer(lines.data, np.uint8) == ord('"'))
+        bounds = np.flatnonzero(np.searchsorted(quotes, lines.offsets) % 2 == 0)
+        sizes = np.diff(lines.offsets[np.append(bounds, len(lines))])
+        if (final and sizes[-1]) or sizes.max() > MAX_LINE_BYTES or len(bounds) < 2:
+            return None
+        if len(bounds) <= len(lines):  # two stray quotes might enclose whole rows
+            is_whole = np.asarray(pc.count_substring(lines.array, self.delimiter)) == self.width - 1
+            spans = np.diff(bounds)
+            if ((np.diff(np.append(0, is_whole.cumsum())[bounds]) == spans) & (spans > 1)).any():
+                return None
+        whole = pa.array([lines.data[: lines.offsets[bounds[-1]]]], pa.binary())
+        return bounds if matches(whole, self.records)[0] else None
 
     def _columns(self, data: bytes | pa.Buffer) -> dict[str, pa.Array]:
         if not len(data):
