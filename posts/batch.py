@@ -27,12 +27,16 @@ SCHEMA = pa.schema(
 
 EXTRAS = {
     "body": pa.string(),  # present only if the data has bodies
+    "extra_fields": pa.string(),  # likewise
     "role": pa.uint8(),  # bits of `posts.role`; BOTH if absent
     "planned": pa.float64(),  # Unix time at which the replayer meant to send the post
     "sent": pa.float64(),  # Unix time at which it did
     "partition": pa.int32(),  # the Kafka partition that it came from
     "suggested": pa.list_(pa.string()),  # what a live system recommended for it, best first
 }
+OPTIONAL_TEXTS = ("body", "extra_fields")
+"""The parts of a `Post` that are among the `EXTRAS`."""
+
 _IF_ABSENT = {"role": role.BOTH, "planned": np.nan, "sent": np.nan, "partition": -1}
 
 
@@ -49,10 +53,11 @@ class Batch:
 
     @classmethod
     def of(cls, posts: Sequence[Post]) -> "Batch":
-        *values, bodies = zip(*posts, strict=True) if posts else [()] * len(Post._fields)
-        arrays = [pa.array(column, kind) for column, kind in zip(values, _TYPES, strict=True)]
-        batch = cls(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA))
-        return batch.replace(body=bodies) if any(bodies) else batch
+        values = zip(*posts, strict=True) if posts else [()] * len(Post._fields)
+        parts = dict(zip(Post._fields, values, strict=True))
+        arrays = [pa.array(parts[name], kind) for name, kind in _TYPES]
+        optional = {name: parts[name] for name in OPTIONAL_TEXTS if any(parts[name])}
+        return cls(pa.RecordBatch.from_arrays(arrays, schema=SCHEMA)).replace(**optional)
 
     @classmethod
     def concat(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -69,9 +74,9 @@ class Batch:
         user, resource, time, tags, text, topics = (
             self.columns.column(name).to_pylist() for name in SCHEMA.names
         )
-        has_bodies = "body" in self.columns.schema.names
-        body = self.columns.column("body").to_pylist() if has_bodies else repeat("")
-        return map(Post, user, resource, time, map(tuple, tags), text, map(tuple, topics), body)
+        names = self.columns.schema.names
+        more = (self.columns[n].to_pylist() if n in names else repeat("") for n in OPTIONAL_TEXTS)
+        return map(Post, user, resource, time, map(tuple, tags), text, map(tuple, topics), *more)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
         """The posts in a slice, at some positions, or under a mask."""
@@ -134,5 +139,5 @@ def widen(columns: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-_TYPES = SCHEMA.types
+_TYPES = [*zip(SCHEMA.names, SCHEMA.types, strict=True)]
 EMPTY = Batch.of([])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagstream.posts.arrays import Integers
-from tagstream.posts.batch import EMPTY, SCHEMA, Batch, concat_columns, widen
+from tagstream.posts.batch import EMPTY, OPTIONAL_TEXTS, SCHEMA, Batch, concat_columns, widen
 from tagstream.posts.codecs import Codec
 from tagstream.posts.codecs.json import Json
 from tagstream.posts.errors import InputError
@@ -59,7 +59,7 @@ class Decoder:
         self._mapper = lru_cache(maxsize=1 << 10)(self._mapper_for)
 
     def decode(self, values: pa.Array) -> Decoded:
-        """The posts in a binary array, in its order. `body` and `suggested` come as they occur.
+        """The posts in a binary array, in its order. Optional columns come as they occur.
 
         Raises `InputError` if the topic's `FIRST_RECORDS` all lack a field that was named.
         """
@@ -172,23 +172,21 @@ class Decoder:
             order = np.argsort(positions, kind="stable")
             positions, posts = positions[order], posts.take(order)
         names = posts.schema.names
-        suggests = "suggested" in names or self.fields.suggested_field not in (None, NONE)
-        schema = _schema("body" in names, suggests)
+        is_named = self.fields.suggested_field not in (None, NONE)
+        schema = _schema(frozenset([*names, *["suggested"] * is_named]))
         return positions, Batch(posts if names == schema.names else widen(posts, schema))
 
 
 def _as_columns(posts: Sequence[dict[str, Any]]) -> pa.RecordBatch:
-    has_bodies = any(post.get("body") for post in posts)
-    schema = _schema(has_bodies, any("suggested" in post for post in posts))
-    empty = {"body": "", "suggested": ()}
+    names = {name for post in posts for name in post if post[name] or name not in OPTIONAL_TEXTS}
+    schema = _schema(frozenset(names))
     arrays = [
-        pa.array([post.get(name, empty.get(name)) for post in posts], TYPES[name])
+        pa.array([post.get(name, () if name == "suggested" else "") for post in posts], TYPES[name])
         for name in schema.names
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 @lru_cache
-def _schema(has_bodies: bool, has_suggestions: bool) -> pa.Schema:
-    names = [*SCHEMA.names, *["body"] * has_bodies, *["suggested"] * has_suggestions]
-    return pa.schema({name: TYPES[name] for name in names})
+def _schema(present: frozenset[str]) -> pa.Schema:
+    return pa.schema({name: TYPES[name] for name in TYPES if name in {*SCHEMA.names, *present}})

@@ -8,6 +8,8 @@ from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import orjson
+
 from tagstream.posts.errors import InputError
 
 MAX_TAGS = 1_000
@@ -30,6 +32,8 @@ class Post(NamedTuple):
     topics: Topics = ()
     body: str = ""
     """What the post says below its title, which is `text`."""
+    extra_fields: str = ""
+    """Other fields that models may see, as a JSON object."""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Post":
@@ -44,6 +48,7 @@ class Post(NamedTuple):
                 clean_text(record.get("text")),
                 clean_topics(record.get("topics")),
                 clean_text(record.get("body"), "body"),
+                clean_extra_fields(record.get("extra_fields")),
             )
         except KeyError as missing:
             raise InputError(f"the field {missing} is missing") from None
@@ -60,13 +65,22 @@ class Post(NamedTuple):
             query["topics"] = dict(self.topics)
         if self.body:
             query["body"] = self.body if keep_hashtags else _without_hashtags(self.body)
+        if self.extra_fields:
+            others = orjson.loads(self.extra_fields).items()
+            query |= {key: value for key, value in others if key not in self._fields}
         return query
 
     def to_record(self) -> dict[str, Any]:
         """The post in the wire format."""
         time = int(self.time) if self.time % 1 == 0 else self.time
         head = {"user": self.user, "resource": self.resource, "time": time, "tags": list(self.tags)}
-        return head | self.to_query(keep_hashtags=True) | head
+        optional = {
+            "text": self.text,
+            "topics": self.topics and dict(self.topics),
+            "body": self.body,
+            "extra_fields": self.extra_fields and orjson.loads(self.extra_fields),
+        }
+        return head | {key: value for key, value in optional.items() if value}
 
 
 @lru_cache(maxsize=1 << 16)
@@ -128,6 +142,28 @@ def clean_topics(topics: object) -> Topics:
         if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
             raise InputError(f"a topic's weight must be a number from 0 up, not {_sample(weight)}")
     return tuple(sorted((clean_name(k, "a topic"), float(w)) for k, w in topics.items() if w))
+
+
+def clean_extra_fields(values: object) -> str:
+    """A mapping, or its JSON, as JSON in one spelling and without its missing values."""
+    try:
+        values = orjson.loads(values) if isinstance(values, str) and values else values or {}
+        if isinstance(values, Mapping):
+            found = _plain_json(values)
+            return orjson.dumps(found, str, orjson.OPT_SORT_KEYS).decode() if found else ""
+    except (orjson.JSONDecodeError, TypeError, RecursionError):
+        pass
+    raise InputError(f"extra_fields must be a JSON object, not {_sample(values)}")
+
+
+def _plain_json(value: Any) -> Any:
+    """Arrow gives nulls for absent keys, and floats for whole numbers that stand among floats."""
+    if isinstance(value, Mapping):
+        return {key: _plain_json(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [*map(_plain_json, value)]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
 
 
 def _without_hashtags(text: str) -> str:

@@ -113,7 +113,7 @@ def shape_of(record: Record, depth: int = 1) -> Shape:
         kind = type(value)
         if kind is list and value:
             value = value[0]
-        is_nested = type(value) is dict and depth < _DEEPEST and not _is_topics(key)
+        is_nested = type(value) is dict and depth < _DEEPEST and not _is_one_value(key)
         shape.append((key, kind, shape_of(value, depth + 1)) if is_nested else key)
     return tuple(shape)
 
@@ -143,8 +143,9 @@ def _paths(shape: Shape, above: KeyPath) -> Iterator[KeyPath]:
         yield from _paths(inner, (*above, key))
 
 
-def _is_topics(key: object) -> bool:
-    return isinstance(key, str) and plain(key) == "topics"
+def _is_one_value(key: object) -> bool:
+    """Whether an object of this name has any keys, which are no fields."""
+    return isinstance(key, str) and plain(key) in ("topics", "extrafields")
 
 
 def _shape_of_type(members: pa.StructType) -> Shape:
@@ -152,7 +153,7 @@ def _shape_of_type(members: pa.StructType) -> Shape:
     for member in members:
         is_list = hasattr(member.type, "value_field")
         inner = member.type.value_type if is_list else member.type
-        if pa.types.is_struct(inner) and not _is_topics(member.name):
+        if pa.types.is_struct(inner) and not _is_one_value(member.name):
             shape.append((member.name, list if is_list else dict, _shape_of_type(inner)))
         else:
             shape.append(member.name)

@@ -75,6 +75,8 @@ def _pieces(batch: Batch) -> list[str | pa.Array]:
         pieces += _unless_empty(',"topics":{', _weighted(columns["topics"]), "}")
     if "body" in columns.schema.names:
         pieces += _unless_empty(',"body":"', _escaped(columns["body"]), '"')
+    if "extra_fields" in columns.schema.names:
+        pieces += _unless_empty(',"extra_fields":', columns["extra_fields"], "")
     return pieces
 
 

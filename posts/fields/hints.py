@@ -9,7 +9,7 @@ from contextlib import suppress
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.lists import BRACKETED, LIST, MARKS
-from tagstream.posts.fields.names import NONE, REQUIRED, plain
+from tagstream.posts.fields.names import NONE, REQUIRED, flag_of, plain
 from tagstream.posts.fields.options import Fields
 from tagstream.posts.fields.times import DAY_AND_MONTH, Clock, is_likely, read_number
 
@@ -35,7 +35,7 @@ class MissingFields(InputError):
         wanted = (f"field {chosen[f]!r}" if chosen[f] else f"{f} field" for f in missing)
         listed = ", ".join(repr(name[:40]) for name in [*sample][:_LISTED])
         listed += ", …" * (len(sample) > _LISTED)
-        flags = ", ".join(f"--{field}-field" for field in missing)
+        flags = ", ".join(flag_of(field) for field in missing)
         self.cause = (
             f"there is no {' and no '.join(wanted)} among [{listed}]"
             f": name {'them' if missing[1:] else 'it'} with {flags}"
@@ -49,7 +49,7 @@ class MissingFields(InputError):
         for field in sorted(missing, key=lambda field: field == "user"):
             self.guesses[f"{field}_field"] = name = _guess(field, chosen[field], free)
             free.pop(name, None)
-        if _UNKNOWN in self.guesses.values():
+        if _UNKNOWN in self.guesses.values() or self.guesses.keys() - Fields.definitions().keys():
             self.guesses = {}
         options = (f"--{key.replace('_', '-')} {shlex.quote(v)}" for key, v in self.guesses.items())
         super().__init__(self.cause + f". Perhaps: {' '.join(options)}" * bool(self.guesses))

@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tagstream.posts.errors import InputError
 from tagstream.posts.fields import exports
 from tagstream.posts.fields.exports import Export
-from tagstream.posts.fields.names import NONE, REQUIRED, holds_one_tag, is_link, locate, plain
+from tagstream.posts.fields.names import (
+    EXTRA,
+    NONE,
+    REQUIRED,
+    holds_one_tag,
+    is_link,
+    locate,
+    plain,
+)
 from tagstream.posts.fields.options import Fields
 
 KeyPath = tuple[str, ...]
@@ -28,9 +37,13 @@ class Layout:
     @classmethod
     def of(cls, paths: Sequence[KeyPath], fields: Fields) -> "Layout":
         """Find what can be found among `paths`. The rest is `missing`."""
-        if named := plain(fields.topics_field or ""):  # it may be a whole object
+        if named := {*map(plain, [fields.topics_field or "", *fields.extra_fields])} - {""}:
+            # These may be whole objects.
             objects = (path[:end] for path in paths for end in range(1, len(path)))
-            paths = [*paths, *{path for path in objects if plain("".join(path)) == named}]
+            paths = [
+                *paths,
+                *{path for path in objects if plain("".join(path)) in named} - {*paths},
+            ]
         names = [".".join(path) for path in paths]
         layout = cls._among(paths, names, fields)
         if layout.lacks_required:
@@ -39,6 +52,12 @@ class Layout:
             other = cls._among([*paths, *inner.values()], [*names, *inner], fields)
             return min(layout, other, key=lambda one: len(one.missing))
         return layout
+
+    def __post_init__(self) -> None:
+        for extra in self.extra_fields:
+            for tags in self.tag_fields:
+                if all(a == b for a, b in zip(self.paths[extra], self.paths[tags], strict=False)):
+                    raise InputError(f"--extra-field {self.names[extra]!r} would show the tags")
 
     @classmethod
     def _among(cls, paths: Sequence[KeyPath], names: Sequence[str], fields: Fields) -> "Layout":
@@ -69,6 +88,10 @@ class Layout:
     @cached_property
     def tag_fields(self) -> list[str]:
         return [field for field in self.paths if field.startswith("tags")]
+
+    @cached_property
+    def extra_fields(self) -> list[str]:
+        return [field for field in self.paths if field.startswith(EXTRA)]
 
     @property
     def tag_separator(self) -> str | None:

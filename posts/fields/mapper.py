@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagstream.posts.arrays import Integers, Mask, blank, matches, only_where, patched
-from tagstream.posts.batch import EXTRAS, SCHEMA
+from tagstream.posts.arrays import Integers, Mask, blank, content, matches, only_where, patched
+from tagstream.posts.batch import EXTRAS, OPTIONAL_TEXTS, SCHEMA
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import columns
 from tagstream.posts.fields.columns import Column, texts, typed
@@ -23,10 +23,11 @@ from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.list_columns import suggestion_lists, tag_lists
 from tagstream.posts.fields.lists import LIST, read_suggested, read_tags, read_topics
 from tagstream.posts.fields.markup import plain_text
-from tagstream.posts.fields.names import NONE
+from tagstream.posts.fields.names import EXTRA, NONE
 from tagstream.posts.fields.time_columns import unix_seconds
 from tagstream.posts.fields.times import Clock
 from tagstream.posts.fields.values import present, read_text
+from tagstream.posts.post import clean_extra_fields
 
 ONLY_USER = "user"
 """The user of every post, in data that names none."""
@@ -86,6 +87,7 @@ class Mapper:
             "topics": _Rule(read_topics, _topics),
             "body": _text_rule("body", layout.is_html("body")),
             "suggested": _list_rule(read_suggested, suggestion_lists, of_suggested),
+            "extra_fields": _Rule(clean_extra_fields, _only_empty_texts),
         }
 
     def post(self, raw: Mapping[str, object]) -> dict[str, Any]:
@@ -95,6 +97,8 @@ class Mapper:
             raw["time"] = _with_date(raw["date"], raw["time"])
         if "tags#2" in raw:
             raw["tags"] = self._joined_tags([raw[field] for field in self.layout.tag_fields])
+        if extras := self.layout.extra_fields:
+            raw["extra_fields"] = self._extras(*(raw[field] for field in extras))
         post = {"user": ONLY_USER, "resource": "", "text": "", "topics": ()}
         for field, rule in self._rules.items():
             if field in raw:
@@ -116,8 +120,8 @@ class Mapper:
                 alive &= np.diff(found["tags"].offsets) > 0
         posts = pa.record_batch({field: found[field] for field in TYPES if field in found})
         posts = posts if alive.all() else posts.filter(alive)
-        if "body" in found and not pc.max(pc.binary_length(posts["body"])).as_py():
-            posts = posts.drop_columns("body")
+        empty = [name for name in OPTIONAL_TEXTS if name in found and not content(posts[name])]
+        posts = posts.drop_columns(empty)
         if self.layout.resource_is_link and "resource" in found:
             posts = self.with_resources(posts)
         return Mapped(posts, np.flatnonzero(alive), faults)
@@ -168,7 +172,7 @@ class Mapper:
         return pa.array(unix_seconds(column, self.clock), from_pandas=True)
 
     def _combined(self, raw: Mapping[str, Column]) -> dict[str, Column]:
-        """With one column for the time and one for the tags, if they are spread over several."""
+        """With one column for each field that is spread over several."""
         combined = dict(raw) | {"time": whole_times(raw)}
         if "tags#2" in raw:
             cells = [raw[field] for field in self.layout.tag_fields]
@@ -177,7 +181,14 @@ class Mapper:
                 combined["tags"] = [*map(self._joined_tags, rows)]
             else:
                 combined["tags"] = pc.binary_join_element_wise(*map(texts, cells), self.separator)
+        if extras := self.layout.extra_fields:
+            found = (columns.values(raw[field]) for field in extras)
+            combined["extra_fields"] = [*map(self._extras, *found)]
         return combined
+
+    def _extras(self, *values: object) -> dict[str, object]:
+        pairs = zip(self.layout.extra_fields, values, strict=True)
+        return {field.removeprefix(EXTRA): value for field, value in pairs if value != ""}
 
     def _joined_tags(self, cells: Sequence[object]) -> object:
         try:
@@ -241,6 +252,11 @@ def _text_rule(field: str, is_html: bool = False) -> _Rule:
 
 def _list_rule(one: Any, many: Any, separator: str | None) -> _Rule:
     return _Rule(partial(one, separator=separator), partial(many, separator=separator))
+
+
+def _only_empty_texts(column: pa.Array) -> pa.Array:
+    cells = texts(column)
+    return only_where(cells, np.asarray(pc.binary_length(cells)) == 0)
 
 
 def _topics(column: pa.Array) -> pa.Array:

@@ -11,6 +11,7 @@ NONE = "none"
 """In place of a field's name: the data has no such field."""
 
 REQUIRED = ("user", "time", "tags")
+EXTRA = "extra:"
 
 
 def _person(role: str) -> str:
@@ -38,6 +39,7 @@ _COMMON = {
         contenthtml""",
     "topics": "topics",
     "suggested": "suggested suggestedtags suggestions",
+    "extra_fields": "extrafields",
 }
 COMMON_NAMES = {field: [*dict.fromkeys(names.split())] for field, names in _COMMON.items()}
 
@@ -49,6 +51,10 @@ _NUMBERED = re.compile(r"(?:[#._ ]|_duplicated_)?\d\d?$")  # as we, pandas and P
 def plain(name: str) -> str:
     """A name without case, spaces, punctuation or the number of its repeat."""
     return re.sub(r"[\W_]", "", _REPEAT.sub("", name).casefold())
+
+
+def flag_of(field: str) -> str:
+    return f"--{field.partition(':')[0]}-field"
 
 
 def holds_one_tag(name: str) -> bool:
@@ -85,11 +91,14 @@ def locate(names: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, 
         if field == "tags" and len(columns := _tag_columns(name, names)) > 1:
             found.update({f"tags#{n}" if n > 1 else "tags": at for n, at in enumerate(columns, 1)})
         elif len(same) > 1 and field != "body":
-            choices = " or ".join(f"--{field}-field {names[at]!r}" for at in same[:3])
+            choices = " or ".join(f"{flag_of(field)} {names[at]!r}" for at in same[:3])
             called = _REPEAT.sub("", names[same[0]])
             raise InputError(f"more than one field is called {called!r}: give {choices}")
         elif same:
             found[field] = same[0]
+
+    def is_free(position: int) -> bool:
+        return not any(at == position and not f.startswith(EXTRA) for f, at in found.items())
 
     for field, name in chosen.items():
         if not name or name == NONE:
@@ -101,7 +110,7 @@ def locate(names: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, 
             take(field, plain(name))
     for field, common in COMMON_NAMES.items():
         for name in common if chosen[field] is None else ():
-            if field not in found and name in simple and simple.index(name) not in found.values():
+            if field not in found and name in simple and is_free(simple.index(name)):
                 take(field, name)
     for name in ("tag", "label", "keyword"):  # as in `tag1`, `tag2`
         if "tags" not in found and chosen["tags"] is None:

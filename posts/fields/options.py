@@ -43,6 +43,9 @@ class Fields(Options):
     body_field: str | None = _field("the text below the title")
     topics_field: str | None = _field("the topics")
     suggested_field: str | None = _field("the tags that a live system suggested")
+    extra_fields: tuple[str, ...] = option(
+        (), NAME, "Another field to show to outside models. Repeatable.", "--extra-field", many=True
+    )
     tag_separator: str | None = option(
         None, SEPARATOR, "What joins a row's tags: any text, space, list, or none for a row a tag."
     )
@@ -61,8 +64,9 @@ class Fields(Options):
 
     @cached_property
     def chosen(self) -> dict[str, str | None]:
-        """The name that was given for each field, if any."""
-        return {field: getattr(self, f"{field}_field") for field in names.COMMON_NAMES}
+        """The name that was given for each field, if any. An extra field is `extra:NAME`."""
+        usual = {field: getattr(self, f"{field}_field", None) for field in names.COMMON_NAMES}
+        return usual | {names.EXTRA + name: name for name in self.extra_fields}
 
     @cached_property
     def clock(self) -> Clock:

@@ -8,26 +8,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts.arrays import content
-from tagstream.posts.batch import Batch
+from tagstream.posts.batch import OPTIONAL_TEXTS, Batch
 
 
 class Fingerprint:
-    """32 digits for all but the bodies. If there are any, `+` and 16 digits for them follow."""
+    """32 digits. If there are bodies or extra fields, `+` and 16 digits for those follow."""
 
     def __init__(self, schema: pa.Schema) -> None:
         self._hashes: dict[str, dict[int, hashlib._Hash]] = {name: {} for name in schema.names}
-        self._has_bodies = False
+        self._filled: set[str] = set()
 
     def add(self, batch: Batch) -> None:
         """Where batches are cut makes no difference."""
         for name, hashes in self._hashes.items():
             for part, run in enumerate(_contents(batch.columns[name])):
                 hashes.setdefault(part, hashlib.sha256()).update(run)
-        self._has_bodies |= "body" in self._hashes and bool(content(batch.columns["body"]))
+            if name in OPTIONAL_TEXTS and content(batch.columns[name]):
+                self._filled.add(name)
 
     def __str__(self) -> str:
-        posts = self._digest(*(name for name in self._hashes if name != "body"))[:32]
-        return f"{posts}+{self._digest('body')[:16]}" if self._has_bodies else posts
+        posts = self._digest(*(name for name in self._hashes if name not in OPTIONAL_TEXTS))[:32]
+        return f"{posts}+{self._digest(*sorted(self._filled))[:16]}" if self._filled else posts
 
     def _digest(self, *names: str) -> str:
         parts = (part.digest() for name in names for part in self._hashes[name].values())

@@ -10,7 +10,7 @@ from tagstream.posts.post import Post
 from tagstream.posts.records import Records, common_paths
 
 _BLOCKS_FOR_REQUIRED = 8
-_OPTIONAL = ("text", "body", "topics", "suggested")
+_OPTIONAL = ("text", "body", "topics", "suggested", "extra_fields")
 
 
 class Locator:

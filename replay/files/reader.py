@@ -101,8 +101,11 @@ def _flags(options: ReadOptions, guesses: dict[str, str]) -> Iterator[str]:
         flag, _, opposite = options.definitions()[name].flag.partition("/")
         if name in about_reading and isinstance(value, bool):
             yield flag if value else opposite
+        elif name == "columns":
+            yield from (flag, ",".join(value))
         elif name in about_reading:
-            yield from (flag, ",".join(value) if isinstance(value, tuple) else value)
+            for one in value if isinstance(value, tuple) else [value]:
+                yield from (flag, one)
 
 
 def _load(

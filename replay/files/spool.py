@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from tagstream.posts.batch import SCHEMA, widen
+from tagstream.posts.batch import OPTIONAL_TEXTS, SCHEMA, widen
 from tagstream.posts.errors import TagstreamError
 
 _IN_MEMORY = 1 << 25
-_ORDER = [*SCHEMA.names, "suggested", "body"]  # in which they break ties
+_ORDER = [*SCHEMA.names, "suggested", *OPTIONAL_TEXTS]  # in which they break ties
 
 
 class Spool:

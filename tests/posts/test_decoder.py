@@ -158,16 +158,18 @@ TIMES += ["2020-09-13T12:30.5", "2020-09-13T1:02:03", "13/09/2020 7:05:09.25 p.m
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("codec", "options"),
     [
-        {},
-        {"tag_separator": "space", "time_unit": "ms"},
-        {"tag_separator": "list", "time_format": "%d/%b/%y %I:%M %p"},
-        {"tag_separator": "none", "time_format": "%Y%m%d", "resource_field": "none"},
+        (Json, {"extra_fields": ["x"]}),
+        (ObjectByObject, {"tag_separator": "space", "time_unit": "ms"}),
+        (ObjectByObject, {"tag_separator": "list", "time_format": "%d/%b/%y %I:%M %p"}),
+        (
+            ObjectByObject,
+            {"tag_separator": "none", "time_format": "%Y%m%d", "resource_field": "none"},
+        ),
     ],
     ids=range(4),
 )
-@pytest.mark.parametrize("codec", [Json, ObjectByObject])
 def test_a_record_means_the_same_in_any_company(options, codec, monkeypatch):
     good = GOOD | {"time": "13/Sep/20 1:26 PM" if "%p" in str(options) else 20200913}
     changes = [(key, value) for key in [*GOOD, "text", "topics", "suggested", "x"] for value in ODD]

@@ -38,6 +38,7 @@ def records(seed, count=300):
             "tags": [*rng.choices([*WORDS, "", " "], k=rng.randint(0, 4)), "Last"],
             **rng.choice([{}, {"text": None}, {"text": rng.choice(WORDS)}]),
             **({"body": rng.choice(["", "#x", *WORDS])} if seed == 1 else {}),
+            **({"extra_fields": {"k": [rng.choice([1, 0.5])], "a": None}} if seed == 2 else {}),
             **({"topics": {"t": 0.5, '"': 1}} if seed == 0 and rng.random() < 0.1 else {}),
         }
         for _ in range(count)

@@ -128,7 +128,7 @@ def parse(text: Text, header: Header, wanted: dict[str, int]) -> Iterator[Rows]:
 
 def _tidy(rows: Rows) -> Rows:
     """Drop rows of empty cells, and the spaces that line up columns."""
-    for name in rows.columns.keys() & {"user", "resource", "time", "date", "text"}:
+    for name in rows.columns.keys() & {"user", "resource", "time", "date", "text", "body"}:
         rows[name] = pc.ascii_trim_whitespace(rows[name])
     lengths = (np.asarray(pc.binary_length(column)) for column in rows.columns.values())
     rows.keep(sum(lengths, np.zeros(len(rows), np.int32)) > 0)

@@ -48,7 +48,7 @@ def find_records(text: Text, options: ReadOptions) -> KeyPath:
                     samples[path].append(Json().parse(item.encode()))
     fits = {path: _fit(sample, options.fields) for path, sample in samples.items()}
     if max(fits.values()) == 0 and len(samples[()]) <= 1:  # so that the error lists useful names
-        return max(samples, key=lambda path: len(samples[path]))
+        return max(samples, key=lambda path: (len(samples[path]), bool(path)))
     return max(fits, key=fits.__getitem__)
 
 
