@@ -11,10 +11,11 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import orjson
@@ -30,6 +31,8 @@ ROUNDS = 3
 POSTS_A_SECOND = 1_000
 REQUESTS_A_SECOND = 1_000
 TARGETS = {"bll_c": 2.5, "blend": 1.2}
+
+Load = Callable[[int, list[bytes]], list[float]]
 
 constant = FastAPI()
 
@@ -81,27 +84,28 @@ def _while_learning(
     topic = "--kafka", broker, "--topic", model
     loads = {f"{CONNECTIONS} connections": flat_out, f"{REQUESTS_A_SECOND:,} a second": paced}
 
-    def p99s(port: int) -> list[float]:
-        return [
-            statistics.median(np.percentile(load(port, requests), 99) for _ in range(ROUNDS))
-            for load in loads.values()
-        ]
+    def p99_and_learning_rate(port: int, load: Load) -> tuple[float, float]:
+        before, start = _get(port, "/readyz")["posts"], time.perf_counter()
+        p99 = statistics.median(np.percentile(load(port, requests), 99) for _ in range(ROUNDS))
+        return p99, (_get(port, "/readyz")["posts"] - before) / (time.perf_counter() - start)
 
     replay = "replay", folder / "future.jsonl", *topic, "--rate", POSTS_A_SECOND, "--loop"
     serve = "serve", folder / f"{model}.zip", *topic, "--listen"
     with _process(*TAGSTREAM, *replay) as replayer, _server("/readyz", *TAGSTREAM, *serve) as port:
-        time.sleep(3 * SECONDS)  # to catch up
-        learning = p99s(port)
+        while _get(port, "/readyz")["posts"] < POSTS_A_SECOND:
+            time.sleep(0.1)
+        time.sleep(SECONDS)  # to catch up
+        learning = [p99_and_learning_rate(port, load) for load in loads.values()]
         replayer.kill()  # which leaves the replay open, so the server waits for more
         time.sleep(1)
-        idle = p99s(port)
-    for load, busy, quiet in zip(loads, learning, idle, strict=True):
+        idle = [p99_and_learning_rate(port, load) for load in loads.values()]
+    for load, (busy, rate), (quiet, _) in zip(loads, learning, idle, strict=True):
         yield Figure(
             f"p99 of `serve` with `{model}` while it learns {POSTS_A_SECOND:,} posts a second, "
             f"against idle; {load}",
             busy / quiet,
             at_most=3,
-            detail=f"{format_duration(busy)} and {format_duration(quiet)}",
+            detail=f"{format_duration(busy)} and {format_duration(quiet)}; learned {rate:,.0f}/s",
         )
 
 
@@ -166,6 +170,11 @@ def _request(x: dict[str, object]) -> bytes:
     return b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body)
 
 
+def _get(port: int, path: str) -> Any:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as answer:
+        return orjson.loads(answer.read())
+
+
 @contextmanager
 def _process(*command: object) -> Iterator[subprocess.Popen[bytes]]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -185,7 +194,7 @@ def _server(probe: str, *command: object) -> Iterator[int]:
         while True:
             assert child.poll() is None, command
             with suppress(OSError):
-                urllib.request.urlopen(f"http://127.0.0.1:{port}{probe}").close()
+                _get(port, probe)
                 break
             time.sleep(0.1)
         yield port

@@ -11,15 +11,17 @@ from tagstream.stream.specs.gates import Threshold, Thresholds
 WHOLE_RUN = "the run"
 """Stands for the model where a figure, such as `rejected` or `p99`, is of no single one."""
 
+_NO_FIGURES = {"models", "spec", "settings", "by_user", "error", "fingerprint"}
+
 Figures = dict[str, float | None]
 
 
 def figures_named(result: Mapping[str, Any], measure: str) -> Figures:
     """A measure of each model, or else of the whole run. Dots lead into nested figures."""
     of_models = {name: _flat(own) for name, own in result.get("models", {}).items()}
-    of_run = _flat({key: result[key] for key in result.keys() - {"models", "spec", "settings"}})
+    of_run = _flat({key: result[key] for key in result.keys() - _NO_FIGURES})
     of_run |= _flat(result.get("end_to_end") or {})
-    if measure in of_run and measure != "scored":
+    if measure in of_run:
         return {WHOLE_RUN: of_run[measure]}
     if any(measure in figures for figures in of_models.values()):
         return {name: figures.get(measure) for name, figures in of_models.items()}

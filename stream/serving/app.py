@@ -34,6 +34,8 @@ class App:
     def __init__(self, token: bytes, hosts: Collection[bytes]) -> None:
         self.suggester: Suggester | None = None
         """Until it is set, the service is alive but not ready."""
+        self.progress: Callable[[], Message] = dict
+        """What `/readyz` adds about the stream that the model follows."""
         self._token, self._hosts = token, hosts
         self._last_host: bytes | None = None  # that was allowed
 
@@ -69,7 +71,7 @@ class App:
         if int(headers.get(b"content-length", 0)) > MAX_LINE_BYTES:
             raise _too_large()
 
-    def _predict(self, body: bytes) -> Message:
+    def _predict(self, body: bytes | bytearray) -> Message:
         suggester = self._ready()
         try:
             request = orjson.loads(body)
@@ -91,6 +93,7 @@ class App:
             raise _Refusal(405, f"{path} takes {allowed}", (b"allow", allowed.encode()))
         if path == "/readyz":
             self._ready()
+            return {"status": "ok", **self.progress()}
         return description() if path == "/openapi.json" else {"status": "ok"}
 
     def _ready(self) -> Suggester:
@@ -99,15 +102,17 @@ class App:
         return self.suggester
 
 
-async def _body(receive: Receive) -> bytes:
+async def _body(receive: Receive) -> bytes | bytearray:
     message = await receive()
-    body = bytearray(message.get("body", b""))
-    while message.get("more_body") and len(body) <= MAX_LINE_BYTES:
-        message = await receive()
-        body += message.get("body", b"")
+    body: bytes | bytearray = message.get("body", b"")
+    if message.get("more_body"):
+        body = bytearray(body)
+        while message.get("more_body") and len(body) <= MAX_LINE_BYTES:
+            message = await receive()
+            body += message.get("body", b"")
     if len(body) > MAX_LINE_BYTES:
         raise _too_large()
-    return bytes(body)
+    return body
 
 
 def _too_large() -> _Refusal:

@@ -16,8 +16,9 @@ from tagstream.stream.serving.server import listening
 from tagstream.stream.serving.suggester import Suggester
 
 BUSY_SECONDS = 2.0  # after a request, for this long, the evaluation makes way for more
-BUSY_ROUND_SECONDS = 0.0005
+BUSY_WORK_SECONDS = 0.00025  # that the models then have in a round
 QUIET_ROUND_SECONDS = 0.02
+LONGEST_PAUSE = 0.001  # after a round
 GATHER_SECONDS = 0.05
 SWITCH_SECONDS = 0.00005  # how long a request may wait for the interpreter's lock
 
@@ -58,16 +59,20 @@ class LiveService(Observer):
         self._evaluation, evaluation.round_seconds = evaluation, QUIET_ROUND_SECONDS
         model = evaluation.models[self.name]
         self.suggester = self._app.suggester = Suggester(model, evaluation.settings.keep_hashtags)
+        self._app.progress = lambda: {"posts": evaluation.posts, "lag": evaluation.source.lag}
         log.info(f"Serving {self.name} at {self.url}/predict")
 
     def observe(self, step: Step) -> None:
         evaluation, now = self._evaluation, time.monotonic()
-        is_busy = now - self.suggester.asked_at < BUSY_SECONDS
-        evaluation.round_seconds = BUSY_ROUND_SECONDS if is_busy else QUIET_ROUND_SECONDS
-        if not is_busy:
+        if now - self.suggester.asked_at > BUSY_SECONDS:
+            evaluation.round_seconds = QUIET_ROUND_SECONDS
             return
-        # Requests get at least half of the time, however far behind the evaluation is.
-        pause = min(max(step.finished - step.started, 0), 2 * BUSY_ROUND_SECONDS)
+        took = max(step.finished - step.started, 0)
+        times = [(out.predict_nanoseconds, out.learn_nanoseconds) for out in step.outputs.values()]
+        work = sum(part.sum() for pair in times for part in pair) / 1e9
+        # Shorter rounds would not shrink the rest of a round's time, and only fall behind.
+        evaluation.round_seconds = BUSY_WORK_SECONDS + max(took - work, 0)
+        pause = min(took, LONGEST_PAUSE)  # so requests get half of the time while it catches up
         if not len(evaluation.backlog) and not evaluation.source.lag:
             pause = max(pause, self._next_batch - now)
             self._next_batch = now + pause + GATHER_SECONDS

@@ -71,6 +71,7 @@ def description() -> Schema:
     readiness = {
         "operationId": "readiness",
         "summary": "Can the model answer?",
+        "description": "While it follows a stream, the answer also has `posts` and `lag`.",
         "responses": yes | {"503": refusals["503"]},
     }
     return {

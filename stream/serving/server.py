@@ -18,12 +18,12 @@ from tagstream.stream.serving.suggester import Suggester
 
 try:
     import uvicorn
-    from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+    from tagstream.stream.serving.connection import Connection
 except ImportError:
     raise InputError("serving needs an extra: pip install 'tagstream[serve]'") from None
 
 TOKEN_VARIABLE = "TAGSTREAM_TOKEN"
-MOST_HEAD_BYTES = 65_536
 _IDLE_SECONDS = 75  # longer than clients and load balancers keep a connection, so they end it
 _PARTING_SECONDS = 2
 
@@ -56,7 +56,7 @@ def listening(address: str) -> Iterator[tuple[App, str]]:
         app = App(token, {name.lower().encode() for name in ("localhost", host, bound)})
         config = uvicorn.Config(
             app,
-            http=_BoundedProtocol,
+            http=Connection,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -92,23 +92,3 @@ def _bound(address: str, has_token: bool) -> socket.socket:
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", error)
         raise TagstreamError(f"cannot listen on {address}: {cause}") from None
-
-
-class _BoundedProtocol(HttpToolsProtocol):
-    """httptools alone would hold a request's line and headers, or its trailers, at any length."""
-
-    _held = 0  # bytes received since the last part that went on to the application
-
-    def data_received(self, data: bytes) -> None:
-        self._held += len(data)
-        super().data_received(data)
-        if self._held > MOST_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers have over {MOST_HEAD_BYTES:,} bytes.")
-
-    def on_body(self, body: bytes) -> None:
-        self._held = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._held = 0
-        super().on_message_complete()

@@ -13,8 +13,10 @@ from urllib.parse import urlsplit
 import jsonschema
 import openapi_spec_validator
 import pytest
+from click.testing import CliRunner
 
 from tagstream import models, replay, stream
+from tagstream.cli.main import program
 from tagstream.posts import InputError, TagstreamError
 from tagstream.stream.serving.server import listening
 from tests.support.outcomes import Favourites, StopAfter, figures
@@ -117,6 +119,16 @@ def test_endless_headers_end_the_connection(url):
         assert connection.recv(12) == b"HTTP/1.1 400"
 
 
+def test_head_and_requests_in_one_packet_are_all_answered(url):
+    body = json.dumps(X).encode()
+    post = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n" % len(body)
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port), 60) as connection:
+        connection.sendall(b"HEAD /healthz HTTP/1.1\r\n\r\n")
+        assert connection.recv(1_000).startswith(b"HTTP/1.1 200")
+        connection.sendall(b"%b\r\n%b%bConnection: close\r\n\r\n%b" % (post, body, post, body))
+        assert connection.makefile("rb").read().count(b'{"tags"') == 2
+
+
 def test_nothing_is_learned_over_http(url):
     status, answer = ask(url, X | {"tags": ["a"]}, "/learn")
     assert (status, "only from a topic" in answer["error"]) == (404, True)
@@ -187,6 +199,7 @@ def test_serving_changes_no_figure(options, tmp_path):
             self.thread.start()
 
         def tick(self, evaluation):
+            assert ask(url, None, "/readyz", "GET")[1]["posts"] == evaluation.posts
             assert scores(url, X) == list(self.model.score_one(X).items())
 
         def close(self):
@@ -209,6 +222,12 @@ def test_only_a_named_builtin_model_is_served_live():
         stream.evaluate(POSTS, serve=0)
 
 
+@pytest.mark.parametrize("words", ["", "m.zip -m bll", "m.zip --page 0", "m.zip --delay 1h"])
+def test_without_a_topic_the_command_refuses_what_would_do_nothing(words):
+    error = CliRunner().invoke(program, ["serve", *words.split()]).exception
+    assert isinstance(error, InputError) and "topic" in str(error)
+
+
 def test_models_are_saved_from_a_run_and_from_its_checkpoint(tmp_path):
     own = {"a/b": models.BLLC(d=0.3), "mine": Favourites(), "a b": models.MPU()}
     own["a b"].learn_one({"user": "u", "resource": "r", "time": 0}, ["earlier"])
@@ -220,6 +239,9 @@ def test_models_are_saved_from_a_run_and_from_its_checkpoint(tmp_path):
         for copy in (models.load(tmp_path / "saved" / file), taken.pop(name)):
             assert [*map(copy.score_one, QUERIES)] == [*map(own[name].score_one, QUERIES)]
     assert not taken
+    words = ["export", str(tmp_path / "state"), str(tmp_path / "one.zip"), "-m", "a/b"]
+    assert CliRunner().invoke(program, words).exit_code == 0
+    assert models.load(tmp_path / "one.zip").score_one(X) == own["a/b"].score_one(X)
     with pytest.raises(InputError, match="holds one model"):
         stream.evaluate(POSTS, ["mp_u", "bll_c"], save_model=tmp_path / "one.zip")
     for folder in ("saved", "missing"):
