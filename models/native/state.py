@@ -19,6 +19,9 @@ from tagstream.posts.errors import TagstreamError
 
 Arrays = Mapping[str, NDArray[Any]]
 
+_Place = tuple[NDArray[Any], np.dtype[Any] | None]
+"""Where a number is kept; or where the address of a `Vec` is, with the type of its items."""
+
 
 class State:
     """A struct with memory of its own, which an `entry` function takes as that struct.
@@ -34,6 +37,7 @@ class State:
         self.is_checked = is_checked or not self.layout.is_built_in
         memory = np.zeros(1, self.layout.dtype)
         self.record = memory.view()  # the struct, as an array of one
+        self._places: dict[str, _Place] = {}
         self.address: int = memory.ctypes.data
         _initialize(self.record, self.layout, description)
         # Compiled now, because the garbage collector may run in the middle of another compilation.
@@ -55,11 +59,10 @@ class State:
 
     def __getitem__(self, path: str) -> Any:
         """The number at a dotted path, or a view of the `Vec` there, valid until it next grows."""
-        kind = reduce(lambda kind, name: kind.fields[name].type, path.split("."), self._numba_type_)
-        value = self._column(path)
-        if not isinstance(kind, VecType):
-            return value.item()
-        block, dtype = value["block"].item(), dtype_of(kind.item)
+        column, dtype = self._places.get(path) or self._find(path)
+        if dtype is None:
+            return column.item()
+        block = column.item()
         size = ctypes.c_uint32.from_address(block).value * dtype.itemsize if block else 0
         items = (ctypes.c_char * size).from_address(block + HEADER_BYTES)
         items.owner = self.record  # type: ignore[attr-defined]
@@ -67,6 +70,12 @@ class State:
 
     def __setitem__(self, path: str, number: float) -> None:
         self._column(path)[0] = number
+
+    def _find(self, path: str) -> _Place:
+        kind = reduce(lambda kind, name: kind.fields[name].type, path.split("."), self._numba_type_)
+        column, is_vec = self._column(path), isinstance(kind, VecType)
+        self._places[path] = (column["block"], dtype_of(kind.item)) if is_vec else (column, None)
+        return self._places[path]
 
     def _column(self, path: str) -> NDArray[Any]:
         return reduce(lambda column, name: column[name], path.split("."), self.record)
