@@ -3,6 +3,7 @@
 `python -m benchmarks.monitoring` prints how good the drift alarms are, for docs/metrics.md.
 """
 
+import json
 import shutil
 import threading
 import time
@@ -19,7 +20,7 @@ from tagstream.stream.monitor.monitor import Monitor
 from tagstream.stream.monitor.planted import PlantedDrift
 from tagstream.stream.monitor.server import serve
 from tagstream.stream.scoring.metrics import per_post
-from tests.support.monitoring import chromium, fetch
+from tests.support.monitoring import chromium, fetch, first_event
 
 REPEATS = 7
 RATE = 10_000
@@ -31,10 +32,19 @@ DATASETS = {
 LINE_UP = ("mp_ur", "bll_c", "tim")
 STRETCH = 500  # posts that stay together when a stream is shuffled
 SHUFFLES = 10
+MANY_MODELS = 25
+REDRAW = """async () => {
+    const [message, start] = [JSON.stringify(current), performance.now()];
+    shownPosts = null;
+    show(JSON.parse(message));
+    await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+    return performance.now() - start;
+}"""
 
 
 def measure() -> Iterator[Figure]:
     yield overhead()
+    yield responsiveness()
     load = Load(RATE, scaled(100) / 10, 1)
     trial = hold(replay.read(lobsters()), {"bll_c": models.create("bll_c")}, load)
     what = f"`latency` at {RATE:,} posts/s in process: achieved rate's distance from it"
@@ -46,25 +56,40 @@ def measure() -> Iterator[Figure]:
 
 def overhead():
     """`bll_c` flat out, bare and then with a page open in Chromium and a scrape every second."""
-    count = scaled(2_000_000)
-    posts, bare, watched = Laps(replay.Synthetic(count), count), [], []
+    count = scaled(4_000_000)
+    posts, bare, watched = Laps(replay.Synthetic(count // 2 + 1), count), [], []
+    throughput(Laps(posts, 1_000))  # compiles
     with chromium(shutil.which("chromium")) as browser:
         for _ in range(REPEATS):
             bare.append(throughput(posts))
             with serve(monitor := Monitor()) as url:
                 page, done = browser.new_page(), threading.Event()
-                page.goto(url)
                 throughput(Laps(posts, 1_000), monitor)
+                page.goto(url)
                 page.wait_for_selector("#accuracy canvas")  # the page has loaded and drawn once
                 scraper = threading.Thread(target=scrape, args=(url, done))
                 scraper.start()
                 watched.append(throughput(posts, monitor))
                 done.set(), scraper.join(), page.close()
-    medians = 1 - np.median(watched) / np.median(bare)
-    bare, watched = max(bare), max(watched)
+    bare, watched = np.median(bare), np.median(watched)
     what = "Throughput lost to metrics, timing and an open page, with `bll_c`"
-    detail = f"{watched:,.0f} against {bare:,.0f} posts/s at best; {medians:.1%} by the medians"
+    detail = f"{watched:,.0f} against {bare:,.0f} posts/s, by the medians of {REPEATS} runs"
     return Figure(what, (1 - watched / bare) * 100, "%", at_most=10, detail=detail)
+
+
+def responsiveness():
+    """The time in which the page takes in a message and draws it, with many long curves."""
+    count, names = scaled(10_000_000), [f"bll_c:d={0.2 + n / 40:g}" for n in range(MANY_MODELS)]
+    posts = Laps(replay.Synthetic(min(count, 200_000)), count)
+    stream.evaluate(posts, names, observers=[monitor := Monitor()])
+    with chromium(shutil.which("chromium")) as browser, serve(monitor) as url:
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.goto(url)
+        page.wait_for_selector("#accuracy canvas")
+        times = [page.evaluate(REDRAW) for _ in range(REPEATS)]
+        message = len(json.dumps(first_event(url), separators=",:"))
+    what = f"Redrawing the page after {count:,} posts with {MANY_MODELS} models"
+    return Figure(what, np.median(times), " ms", detail=f"a message of {message / 1e3:,.0f} kB")
 
 
 def throughput(posts, *observers):
@@ -119,7 +144,7 @@ def scores_of(source):
 
     class Scorer(stream.Observer):
         def observe(self, step):
-            rounds.append([per_post("f1@5", play.outcomes, 10) for play in step.outputs.values()])
+            rounds.append([per_post("f1@5", one.outcomes, 10) for one in step.outputs.values()])
 
     stream.evaluate(source, LINE_UP, observers=[Scorer()])
     return np.hstack(rounds)

@@ -107,7 +107,7 @@ function showAlarms({ models }) {
 function makeControls({ models, measures }) {
   byId("measure").replaceChildren(...Object.entries(measures).map(([name, title]) => new Option(title, name)));
   byId("measure").value = choices.measure;
-  byId("baseline").replaceChildren(new Option("as it is", ""), ...models.map(({ label }) => new Option(`minus ${label}`, label)));
+  byId("baseline").replaceChildren(new Option("no baseline", ""), ...models.map(({ label }) => new Option(`minus ${label}`, label)));
   byId("baseline").hidden = models.length < 2;
   fillLegend(byId("legend"), models, () => charts.get(byId("accuracy")), ({ label }, isHidden) => {
     choices.hidden[isHidden ? "add" : "delete"](label);

@@ -55,7 +55,7 @@ function reasonsOf(tag, reasons) {
     bar.style.width = `${(100 * Math.abs(credit)) / largest}%`;
     return [element("span", group.replace("_", " ")), element("b", signed(credit)), bar];
   });
-  return element("div.reasons", element("p", "What each signal added to the log-odds of ", element("b", element("bdi", tag)), " when it was suggested"), ...rows);
+  return element("div.reasons", element("p", "What added to the log-odds of ", element("b", element("bdi", tag)), " when it was suggested"), ...rows);
 }
 
 byId("hold").onclick = ({ target }) => {
