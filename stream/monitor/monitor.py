@@ -24,7 +24,8 @@ from tagstream.stream.runners.base import Saved
 from tagstream.stream.scoring.metrics import REPORTED, Scores
 
 _MANY_POSTS = 20_000  # in one tick
-_SECONDS_A_MODEL = 1 / 40  # between refreshes, each of which has a cost for every model
+_REFRESH_SECONDS = 0.45  # and twice that with many models, each of which adds to the cost
+_MANY_MODELS = 10
 
 
 class Monitor(Observer):
@@ -71,7 +72,7 @@ class Monitor(Observer):
         self._reader.beat()
         if time.monotonic() < self._due:
             return
-        self._due = time.monotonic() + min(len(self._curves) * _SECONDS_A_MODEL, 1)
+        self._due = time.monotonic() + _REFRESH_SECONDS * (1 + (len(self._curves) > _MANY_MODELS))
         self._await_helper()
         noted = list(self._notes.drain())
         is_much = sum(len(rounds.scored) for rounds in noted) > _MANY_POSTS

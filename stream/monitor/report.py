@@ -55,16 +55,11 @@ class Report(Monitor):
 
     def write(self, path: str | PathLike[str], command: str | None = None) -> bool:
         """Returns whether it did: a file that exists is not replaced by empty charts."""
-        snapshot, result = self._ended()
+        snapshot, _ = self._ended()
         is_empty = not any(len(model.points) for model in snapshot.models.values())
-        is_resumed = any(model.gaps for model in snapshot.models.values())
         file = Path(path)
-        if (
-            is_empty
-            and (is_resumed or result.interrupted)
-            and file.is_file()
-            and file.stat().st_size
-        ):
+        if is_empty and file.is_file() and file.stat().st_size:
+            is_resumed = any(model.gaps for model in snapshot.models.values())
             cause = "the checkpoint holds no curves" if is_resumed else "no post was scored"
             log.warning(f"Left {path} as it was: {cause}, so the charts would be empty.")
             return False

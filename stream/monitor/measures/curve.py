@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from tagstream.stream.monitor.measures.drift import DriftDetector
 from tagstream.stream.runners.base import Saved
-from tagstream.stream.scoring.metrics import REPORTED, per_post
+from tagstream.stream.scoring.metrics import REPORTED, Outcomes, parse_metric, per_post
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
 WATCHED = "f1@5"
@@ -150,11 +150,11 @@ class Curve:
         """For each start and its stops, every measure's sums from that start to each stop."""
         pieces = [self._outcomes[start : stops[-1]] for start, stops in spans]
         encoded = pa.array(np.concatenate(pieces)).dictionary_encode()
-        distinct = np.asarray(encoded.dictionary)
-        values = np.column_stack([per_post(name, distinct, self._top) for name in self.measures])
+        distinct = Outcomes(np.asarray(encoded.dictionary), self._top)
+        values = np.column_stack([parse_metric(name)(distinct) for name in self.measures])
         lengths = np.concatenate([np.diff(stops, prepend=start) for start, stops in spans])
         counts = csr_array(  # how often each outcome occurs between one stop and the next
             (np.ones(len(encoded)), np.asarray(encoded.indices), np.append(0, lengths.cumsum())),
-            shape=(len(lengths), len(distinct)),
+            shape=(len(lengths), len(values)),
         )
         return [part.cumsum(axis=0) for part in np.split(counts @ values, len(spans))]

@@ -76,6 +76,14 @@ def test_a_resumed_curve_begins_with_a_full_window():
     assert drawn.gaps == [[0, 100]]
 
 
+def test_a_model_that_joined_late_numbers_posts_as_the_others_do():
+    outcomes = random_outcomes(random.Random(1), 30)
+    drawn = curve.Curve(Scoreboard(10, RollingWindow(50)), ["f1@5"], joined_after=1_000_000)
+    drawn.add(np.arange(30.0), outcomes)
+    assert (drawn.points.posts.tolist(), drawn.gaps) == (list(range(1_000_001, 1_000_031)), [])
+    assert drawn.points.rolling[-1, 0] == pytest.approx(per_post("f1@5", outcomes, 10).mean())
+
+
 def test_curves_do_not_depend_on_batches():
     def points(size):
         monitor = Monitor()
@@ -130,7 +138,7 @@ def test_a_fast_stream_that_is_digested_on_the_side_ends_with_the_same_figures(m
         return monitor.snapshot.models["mp_ur"].points.rolling[-1]
 
     monkeypatch.setattr("tagstream.stream.evaluation.TICK_SECONDS", 0)
-    monkeypatch.setattr("tagstream.stream.monitor.monitor._SECONDS_A_MODEL", 0)
+    monkeypatch.setattr("tagstream.stream.monitor.monitor._REFRESH_SECONDS", 0)
     assert last_point(0) == pytest.approx(last_point(10**9))
 
 

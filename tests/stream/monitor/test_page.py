@@ -1,8 +1,10 @@
 """The live page and the report, in headless Chromium."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import orjson
 import pytest
 from playwright.sync_api import expect
 
@@ -14,9 +16,9 @@ from tagstream.stream.monitor.monitor import Monitor
 from tagstream.stream.monitor.planted import PlantedDrift
 from tagstream.stream.monitor.report import Report
 from tagstream.stream.monitor.server import Server, serve
-from tests.support.kafka import Listed, some_posts
-from tests.support.monitoring import Echo, Fed, Gated, chromium, evaluating
-from tests.support.programs import need, wait_for
+from tests.support.kafka import Listed, kcat, some_posts
+from tests.support.monitoring import Echo, Fed, Gated, Scrape, chromium, evaluating, first_event
+from tests.support.programs import free_port, need, wait_for
 
 MARKUP = "</script><script>alert(1)</script><img src=x>"
 TAGS = tuple(sorted([MARKUP, "<b>x</b>", 'a "b', "007", "$script"]))
@@ -130,6 +132,55 @@ def test_the_page_tells_an_end_from_a_lost_connection_and_picks_up_the_next_run(
     expect(page.locator("#hold")).to_have_attribute("aria-pressed", "false")
     expect(page.locator("#legend button")).to_have_attribute("aria-pressed", "true")
     page.close()
+
+
+def test_a_kafka_run_shows_its_lag_in_a_stall_and_no_client_setting(
+    browser, broker, topic, tmp_path, monkeypatch
+):
+    def send(posts):
+        records = b"".join(orjson.dumps(post.to_record()) + b"\n" for post in posts)
+        kcat(broker, "-P", "-t", topic, stdin=records)
+
+    monkeypatch.setenv("TAGSTREAM_TOKEN", "hunter2")
+    monkeypatch.setenv("TAGSTREAM_CLIENT_CLIENT_ID", "hunter2")
+    (settings := tmp_path / "client.properties").write_text("client.id=hunter2")
+    send((posts := some_posts(300))[:100])
+    model, port, report = Gated(permits=10), free_port(), tmp_path / "report.html"
+    url, started = f"http://127.0.0.1:{port}", []
+    options = {"kafka": broker.address, "topic": topic, "kafka_config": settings, "follow": True}
+    options |= {"listen": port, "report": report, "observers": [stopper := stream.Observer()]}
+    stopper.start = started.append
+
+    def follow():
+        with suppress(stream.Interrupted):
+            stream.evaluate(None, {"slow": model}, **options)
+
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(follow)
+        try:
+            wait_for(lambda: (job.done() and job.result()) or Scrape(url)("stalled_seconds"))
+            send(posts[100:])
+            with opened(browser, url) as page:
+                expect(page.locator("#problem")).to_contain_text("slow has not answered")
+                expect(page.locator("#tiles")).to_contain_text(re.compile(r"Consumer lag29[01]p"))
+                model.permits.release(290)
+                expect(page.locator("#tiles")).to_contain_text("Consumer lag0posts")
+                wait_for(lambda: painted(page, "#lag"))
+                assert Scrape(url)("end_to_end_seconds_count") == 300
+                seen = page.content() + str(first_event(url)) + Scrape(url).text
+        finally:
+            model.permits.release(300)
+            for evaluation in started:
+                evaluation.stop()
+        job.result()
+    assert topic in report.read_text() and "hunter2" not in seen + report.read_text()
+
+
+def test_a_slow_stream_has_a_rate_and_a_latency_chart(browser):
+    with serve(monitor := Monitor()) as url, opened(browser, url) as page:
+        stream.evaluate(Listed(some_posts(3)), [Echo()], observers=[monitor], rate=1.5)
+        expect(page.locator("#tiles")).to_contain_text(re.compile(r"whole run\d(\.\d+)?ran"))
+        wait_for(lambda: painted(page, "#latency"))
 
 
 def test_off_loopback_the_page_asks_for_the_token(browser, monkeypatch):

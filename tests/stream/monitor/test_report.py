@@ -72,6 +72,18 @@ def test_posts_that_no_monitor_saw_are_a_gap_and_in_no_rate(drifting):
     assert sums[-1] / 3_500 == pytest.approx(report.result.metric("mp_ur", "recall@3"), abs=1e-6)
 
 
+def test_a_finished_run_that_is_run_again_writes_the_same_charts(tmp_path):
+    replay.write(replay.Synthetic(500), posts := tmp_path / "posts.jsonl")
+    runs, options = [], {"checkpoint": tmp_path / "saved", "report": tmp_path / "r.html"}
+    for _ in range(2):
+        stream.evaluate(posts, "mp_ur", metrics="recall@3", **options)
+        runs.append(embedded(options["report"].read_text()))
+        options["report"].unlink()
+    first, second = (run["models"][0] for run in runs)
+    assert (first["points"], first["predict"]) == (second["points"], second["predict"])
+    assert (runs[1]["measure"], len(second["points"]["rolling"]["recall@3"])) == ("recall@3", 500)
+
+
 def test_empty_charts_never_replace_a_report(drifting, tmp_path, caplog):
     saved, file = resumed(drifting[:500], []), tmp_path / "report.html"
     file.write_text("a good report")
