@@ -17,6 +17,11 @@ from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.monitor.snapshot import Snapshot
 from tagstream.stream.result import Result
 
+_BY_POST = (
+    "The first line, the leaderboard and the charts are means over posts. "
+    "The means over users are in the tables at the end."
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -49,7 +54,12 @@ class Report(Monitor):
             "Models": "  ".join(model.label for model in snapshot.models.values()),
             "Settings": public(", ".join(settings)),
         }
-        printed = [_rewritten(table, public) for table in tables(result).values()]
+        printed = [
+            _without_rows(table) if table.quotes_posts and not with_posts else table
+            for table in (_rewritten(table, public) for table in tables(result).values())
+        ]
+        if "average" in result.settings:
+            snapshot = replace(snapshot, caveats=[*snapshot.caveats, _BY_POST])
         measure, *_ = result.settings.get("metrics") or [""]
         return page.report(View(with_posts, measure).of_report(snapshot), printed, record)
 
@@ -80,6 +90,10 @@ def _public_text(snapshot: Snapshot, result: Result, with_posts: bool) -> Callab
         public[result.error] = shown_error(result.error, with_posts)
     pattern = re.compile("|".join(map(re.escape, sorted(public, key=len, reverse=True))))
     return lambda text: pattern.sub(lambda found: public[found[0]], text)
+
+
+def _without_rows(table: Table) -> Table:
+    return replace(table, rows=[], notes=["It quotes users' posts, so it needs --show-posts."])
 
 
 def _rewritten(table: Table, rewrite: Callable[[str], str]) -> Table:

@@ -45,7 +45,7 @@ class Points:
 
     def __add__(self, later: "Points") -> "Points":
         pairs = zip(vars(self).values(), vars(later).values(), strict=True)
-        return Points(*map(np.concatenate, pairs))  # type: ignore[arg-type]
+        return Points(*map(np.concatenate, pairs))
 
 
 class Curve:
@@ -70,7 +70,8 @@ class Curve:
         self._sums = np.array(list(board.total.sums(measures).values()))
         self._sums_before = self._sums - list(board.rolling.sums(measures).values())
         # The posts of the window, which follow `_sums_before`, are `_first` up to `_end` of these.
-        self._times, self._outcomes = np.empty(0), np.empty(0, np.int64)
+        self._times: NDArray[Any] = np.empty(0)
+        self._outcomes: NDArray[Any] = np.empty(0, np.int64)
         self._first = self._end = 0
         for times, outcomes in board.recent:
             self._append(times, outcomes)

@@ -71,8 +71,9 @@ class Timeline:
         rises = np.flatnonzero(is_recent[1:] & (np.diff(counts) > 0)) + 1
         if len(rises) < 2:
             first = is_recent.argmax()
-            span = now.seconds - seconds[first]
-            return float((counts[-1] - counts[first]) / span) if span >= SAMPLE_SECONDS else None
+            grown, span = counts[-1] - counts[first], now.seconds - seconds[first]
+            is_too_soon = span < (RECENT_SECONDS / 2 if grown == 1 else SAMPLE_SECONDS)
+            return None if is_too_soon else float(grown / span)
         # From one rise to another, so that the figure does not swing between posts.
         first, last = rises[0], rises[-1]
         span, idle = seconds[last] - seconds[first], now.seconds - seconds[last]

@@ -5,7 +5,7 @@ const FONT = "system-ui, sans-serif";
 const FEW_POINTS = 30; // each gets a dot, since a line of one point cannot be seen
 const charts = new Map();
 
-Bokeh.set_log_level("warn");
+Bokeh.set_log_level("error"); // it warns of a chart that has no points yet
 
 /** The chart in an element. It is made anew when its lines or its `variant` change. */
 function chart(box, lines, options, variant = "") {

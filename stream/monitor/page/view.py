@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tagstream.posts.source import SYNTHETIC_USER
-from tagstream.stream.findings.summary import metric_title
+from tagstream.stream.findings.titles import metric_title
 from tagstream.stream.monitor.measures.curve import Points
 from tagstream.stream.monitor.measures.timeline import COLUMNS
 from tagstream.stream.monitor.measures.timings import STAGES

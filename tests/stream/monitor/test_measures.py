@@ -184,7 +184,9 @@ def test_a_rate_is_steady_however_low_and_falls_when_posts_stop(rate):
     kept = timeline.Timeline(sample(0, 0))
     for seconds in np.arange(0.51, 190, 0.51):
         kept.add(now := sample(seconds, 1 + rate * min(seconds, 120)))
-        if 25 < seconds < 120:
+        if seconds < 1 / rate:
+            assert kept.rate(now) is None
+        elif 25 < seconds < 120:
             assert kept.rate(now) == pytest.approx(rate, rel=0.08)
         elif seconds > (124 if rate == 800 else 182):
             assert kept.rate(now) == 0

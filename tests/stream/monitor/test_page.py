@@ -46,6 +46,11 @@ def browser():
         yield running
 
 
+@pytest.fixture(autouse=True)
+def prompt(monkeypatch):
+    monkeypatch.setattr("tagstream.stream.monitor.server.PUSH_SECONDS", 0.3)
+
+
 @contextmanager
 def opened(browser, url, width=1280):
     """A page that must log no error, open no dialog and ask for nothing from elsewhere."""
@@ -147,7 +152,7 @@ def test_a_kafka_run_shows_its_lag_in_a_stall_and_no_client_setting(
     send((posts := some_posts(300))[:100])
     model, port, report = Gated(permits=10), free_port(), tmp_path / "report.html"
     url, started = f"http://127.0.0.1:{port}", []
-    options = {"kafka": broker.address, "topic": topic, "kafka_config": settings, "follow": True}
+    options = {"kafka": broker.address, "topic": topic, "kafka_config": settings}
     options |= {"listen": port, "report": report, "observers": [stopper := stream.Observer()]}
     stopper.start = started.append
 
@@ -165,8 +170,8 @@ def test_a_kafka_run_shows_its_lag_in_a_stall_and_no_client_setting(
                 expect(page.locator("#tiles")).to_contain_text(re.compile(r"Consumer lag29[01]p"))
                 model.permits.release(290)
                 expect(page.locator("#tiles")).to_contain_text("Consumer lag0posts")
-                wait_for(lambda: painted(page, "#lag"))
-                assert Scrape(url)("end_to_end_seconds_count") == 300
+                wait_for(lambda: painted(page, "#lag") and painted(page, "#accuracy"), timeout=30)
+                wait_for(lambda: Scrape(url)("end_to_end_seconds_count") == 300, timeout=30)
                 seen = page.content() + str(first_event(url)) + Scrape(url).text
         finally:
             model.permits.release(300)

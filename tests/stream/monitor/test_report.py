@@ -124,6 +124,20 @@ def test_a_report_holds_posts_only_if_asked_or_synthetic(source, show_posts, is_
     assert bool(embedded((tmp_path / "r.html").read_text())["latest"]) == is_shown
 
 
+@pytest.mark.parametrize("show_posts", [False, True])
+def test_a_table_of_posts_needs_the_option_and_means_over_users_are_told_apart(show_posts):
+    posts = [post._replace(user=f"private {post.user}") for post in some_posts(99)]
+    options = {
+        "disagreements": 3,
+        "average": "user",
+        "observers": [report := Report((), show_posts)],
+    }
+    stream.evaluate(posts, {"echo": Echo(), "mp": models.create("mp_ur")}, **options)
+    page = report.html().decode()
+    assert ("<td>private u" in page, "private u" in page) == (show_posts, show_posts)
+    assert "means over posts" in embedded(page)["caveats"][-1]
+
+
 @pytest.mark.parametrize("option", [{"show_posts": True}, {"linger": "1s"}, {"listen": "a:b"}])
 def test_an_option_that_would_do_nothing_is_refused(option):
     with pytest.raises(InputError, match=r"needs --listen|HOST:PORT"), watching(Watching(**option)):
