@@ -22,6 +22,7 @@ from tagstream.transport.records import partitions_of
 from tagstream.transport.settings import Cluster, Sending
 
 _MARK_SECONDS = 0.25
+_PIECE_BYTES = 4 << 20  # a piece is queued whole, even if that overfills the outbox
 
 
 @dataclass
@@ -130,6 +131,7 @@ class Sender:
             size = max(BATCH_SIZE, pack)
         else:
             size = min(max(256, int(pace.highest_rate / 40)), BATCH_SIZE)
+        size = max(1, min(size, _PIECE_BYTES * len(batch) // (batch.columns.nbytes or 1)))
         return (batch[start : start + size] for start in range(0, len(batch), size))
 
     def _acknowledge(self, count: int, posts: int, offsets: dict[int, int]) -> None:

@@ -203,7 +203,7 @@ def test_restarts_are_ridden_out_with_each_post_once(own, topic):
 
 def test_a_frozen_broker_bounds_sending_and_fails_both_sides(own, topic, monkeypatch):
     monkeypatch.setattr(outbox, "MOST_BYTES", 2 << 20)
-    cluster, progress = Cluster(own.address, patience=1.5), Progress()
+    cluster, progress = Cluster(own.address, {"bootstrap_timeout_ms": 1_000}, 1.5), Progress()
     with ThreadPoolExecutor() as pool:
         replay = pool.submit(
             send, Listed(POSTS), cluster, topic, Pace(50_000, loop=True), None, progress
@@ -219,6 +219,22 @@ def test_a_frozen_broker_bounds_sending_and_fails_both_sides(own, topic, monkeyp
         finally:
             os.kill(own.pid, signal.SIGCONT)
     assert 0 < progress.sent - progress.acknowledged < 25_000
+
+
+def test_long_posts_are_not_piled_up_for_a_frozen_broker(own, topic):
+    class Freezing(Listed):
+        def batches(self):
+            os.kill(own.pid, signal.SIGSTOP)
+            yield from super().batches()
+
+    source = Freezing([post._replace(text="x" * 50_000) for post in POSTS[:1_000]])
+    cluster, progress = Cluster(own.address, {"bootstrap_timeout_ms": 500}, 0.5), Progress()
+    try:
+        with pytest.raises(TagstreamError, match="nothing acknowledged"):
+            send(source, cluster, topic, progress=progress)
+    finally:
+        os.kill(own.pid, signal.SIGCONT)
+    assert 0 < progress.sent * 50_000 < 1.6 * outbox.MOST_BYTES
 
 
 def test_a_broker_that_loses_its_data_fails_both_sides(own, topic, monkeypatch):
