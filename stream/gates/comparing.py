@@ -9,7 +9,7 @@ from tagstream.posts.errors import InputError
 from tagstream.stream.gates.latency import latency_checks, soundness_checks
 from tagstream.stream.gates.results import SavedResult, require_comparable
 from tagstream.stream.gates.thresholds import threshold_checks
-from tagstream.stream.gates.verdict import Verdict
+from tagstream.stream.gates.verdict import Check, Verdict
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.specs.compare import CompareSpec
 
@@ -44,7 +44,9 @@ def run_compare(spec: CompareSpec) -> Verdict:
 
 def _judge(old: SavedResult, new: SavedResult, spec: CompareSpec) -> Verdict:
     judged = _chosen(new, spec.new_model)
-    checks, subject = [], f"{new.path.name}, on {new.content.get('data', 'no posts')}"
+    checks: list[Check] = []
+    subject = new.path.name if old is new else f"{new.path.name} against {old.path.name}"
+    subject += f", on {new.content['data']}" if "data" in new.content else ""
     notes = [*new.content.get("caveats", []), *old.content.get("caveats", [])]
     notes += ["The data is synthetic."] * bool(new.content.get("synthetic"))
     if old is not new:
@@ -65,7 +67,6 @@ def _judge(old: SavedResult, new: SavedResult, spec: CompareSpec) -> Verdict:
             users = len(new.content["by_user"]["posts"])
             level = f"{spec.confidence * 100:g}%"
             notes.insert(0, f"Intervals are {level}, from a bootstrap over {users:,} users.")
-        subject = subject.replace(", on ", f" against {old.path.name}, on ", 1)
     if new.is_latency:
         checks += soundness_checks(new)
     content = new.content | {"models": {name: new.models[name] for name in judged}}

@@ -18,8 +18,8 @@ def latency_checks(
 ) -> Iterator[Check]:
     """One trial of each gives no test of chance, so the tolerance alone decides."""
     spec.refuse("is for the paired test of accuracy", "confidence", "resamples")
-    if old.content.get("unscored"):
-        raise InputError(f"{old.path} was cut short: its models did not keep up")
+    if fault := next(soundness_checks(old), None):
+        raise InputError(f"{old.path} is no sound baseline: {fault.model} {fault.verdict}")
     tolerance = spec.tolerance or TOLERANCE
     usual = ["highest_rate"] if "highest_rate" in new.content else ["p50", "p99"]
     for measure in spec.metrics or usual:
@@ -39,10 +39,14 @@ def latency_checks(
 
 
 def soundness_checks(result: SavedResult) -> Iterator[Check]:
-    """A load test may be quick for a wrong reason: it left posts out, or a model said nothing."""
+    """A load test may be quick for a wrong reason: posts were left out, or calls gave nothing."""
     if unscored := result.content.get("unscored"):
         yield Check(WHOLE_RUN, "unscored", "0", False, "did not keep up", unscored)
     for name, figures in result.models.items():
+        if result.content.get("too_many_errors") and figures.get("errors"):
+            yield Check(
+                name, "errors", "within --max-errors", False, "failed calls", figures["errors"]
+            )
         if figures.get("coverage") == 0:
             yield Check(name, "coverage", "above 0", False, "recommended nothing", 0)
 

@@ -10,10 +10,20 @@ import orjson
 
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.options import Fields
+from tagstream.stream.settings import Settings
+from tagstream.stream.specs.latency import Load
 
-_MAY_DIFFER = ("window", "metrics", "lower_is_better", "intervals", "suite", "suggested_field")
+_MAY_DIFFER = (
+    "window",
+    "metrics",
+    "lower_is_better",
+    "intervals",
+    "suite",
+    "suggested_field",
+    "max_errors",
+)
 _OF_ANY_RUN = ("warm_start", "loop", "lateness")
-_OF_A_LOAD = ("rate", "duration", "warm_up", "max_p99", "ties", "delay", "top", "pack")
+_OF_A_LOAD = (*Load.definitions(), *Settings.definitions(), "max_p99", "pack")
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,7 @@ class SavedResult:
         if self.is_latency:
             options |= {name: spec.get(name) for name in _OF_A_LOAD}
             options |= {"kafka": bool(spec.get("kafka"))}
-            if spec.get("rate"):  # where no rate is searched for, the bound only judges
+            if "highest_rate" not in found:  # where no rate is searched for, the bound only judges
                 del options["max_p99"]
         else:
             options |= found["settings"]

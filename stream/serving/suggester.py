@@ -12,6 +12,7 @@ from tagstream.stream.runners.compiled import CompiledRunner
 
 MOST_TAGS = 1_000
 
+_OWN_FIELDS = {*Post._fields, "top", "reasons"}
 _WARM_UP = {"user": "-", "resource": "-"}
 
 
@@ -53,7 +54,10 @@ class Suggester:
         when = time.time() if x.get("time") is None else clean_time(x["time"])
         text, body = clean_text(x.get("text")), clean_text(x.get("body"), "body")
         post = Post(user, resource, when, (), text, clean_topics(x.get("topics")), body)
-        return post.to_query(self._keep_hashtags)
+        query = post.to_query(self._keep_hashtags)
+        if self._is_builtin:
+            return query
+        return query | {name: value for name, value in x.items() if name not in _OWN_FIELDS}
 
     def _answer(self, query: dict[str, Any], top: int, with_reasons: bool) -> dict[str, Any]:
         model, reasons = self.model, {}

@@ -205,3 +205,25 @@ def test_a_failed_run_still_prints_its_result(folder):
 def test_bad_thresholds_are_refused_before_any_post(bound):
     with pytest.raises(InputError):
         stream.evaluate(POSTS, ["mp_r"], at_least=bound, observers=[StopAfter(1)])
+
+
+def test_latency(folder):
+    load = "--rate", 2_000, "--duration", "50ms", "--warm-up", 0
+    old = folder / "fast.json"
+    found = printed_json(
+        "latency", folder / "posts.jsonl", "-m", "bll_c", *load, "--save-result", old
+    )
+    p99 = found["end_to_end"]["p99"]
+    slow = edited(old, "slow.json", end_to_end=found["end_to_end"] | {"p99": p99 * 1.5})
+    assert [check.passed for check in stream.compare(old, slow).checks] == [True, False]
+    assert stream.compare(old, slow, tolerance="60%").passed
+    assert stream.compare(slow, old, metrics=["p99", "predict.p50", "achieved_rate"]).passed
+    assert not stream.compare(old, at_most=f"p99={p99 * 500}ms").passed
+    assert not stream.compare(old, edited(old, "behind.json", unscored=5)).passed
+    failing = {"too_many_errors": "yes", "models": {"m": found["models"]["bll_c"] | {"errors": 9}}}
+    assert "errors of m is 9" in stream.compare(old, edited(old, "failing.json", **failing)).failure
+    for name, value in {"rate": 5, "arrivals": "poisson", "kafka": "local"}.items():
+        with pytest.raises(InputError, match=f"--{name}"):
+            stream.compare(old, edited(old, "other.json", spec=found["spec"] | {name: value}))
+    searches = [edited(old, f"{rate}.json", highest_rate=rate) for rate in (900, 500, None)]
+    assert [stream.compare(searches[0], new).passed for new in searches] == [True, False, False]

@@ -75,7 +75,14 @@ def test_hashtags_are_cut_and_the_time_is_now():
         def predict_one(self, x):
             return {json.dumps(x): 1}
 
-    x = {"user": 7, "resource": "r", "text": "a #b c", "body": "#d", "tags": ["secret"]}
+    x = {
+        "user": 7,
+        "resource": "r",
+        "text": "a #b c",
+        "body": "#d",
+        "tags": ["secret"],
+        "lang": "en",
+    }
     with stream.serve(Echo()) as url:
         shown = json.loads(scores(url, x)[0][0])
         assert ask(url, x | {"reasons": True}) == (
@@ -83,7 +90,7 @@ def test_hashtags_are_cut_and_the_time_is_now():
             {"error": "Echo gives no reasons; blend does"},
         )
     assert shown.pop("time") == pytest.approx(time.time(), abs=60)
-    assert shown == {"user": "7", "resource": "r", "text": "a  c", "body": ""}
+    assert shown == {"user": "7", "resource": "r", "text": "a  c", "body": "", "lang": "en"}
 
 
 @pytest.mark.parametrize(
