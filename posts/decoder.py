@@ -140,26 +140,29 @@ class Decoder:
                 yield np.array(positions), group
 
     def _by_column(self, records: Records) -> _Part:
-        try:
-            mapper = self._mapper(records.paths)
-        except InputError:
+        if isinstance(mapper := self._mapper(records.paths), str):
             return np.empty(0, np.int64), EMPTY.columns
         posts, kept, _ = mapper.posts(records.select(mapper.layout.paths))
         return kept, mapper.with_resources(posts)
 
     def _post(self, record: Record) -> dict[str, Any]:
-        mapper = self._mapper(paths_of(shape_of(record)))
+        if isinstance(mapper := self._mapper(paths_of(shape_of(record))), str):
+            raise InputError(mapper)
         return mapper.post({f: pick(record, path) for f, path in mapper.layout.paths.items()})
 
-    def _mapper_for(self, paths: Sequence[KeyPath]) -> Mapper:
-        layout = Layout.of(paths, self.fields)
+    def _mapper_for(self, paths: Sequence[KeyPath]) -> Mapper | str:
+        """Or else the cause for which records with these paths hold no post."""
+        try:
+            layout = Layout.of(paths, self.fields)
+        except InputError as error:
+            return str(error)
         needed = [field for field in layout.missing if field in (*REQUIRED, "resource")]
         if "resource" in needed and is_link(self.fields.resource_field or ""):
             needed.remove("resource")
         if needed == ["tags"] and not self.fields.tags_field:
-            raise InputError(f"{UNTAGGED}, or --tags-field must name them")
+            return f"{UNTAGGED}, or --tags-field must name them"
         if needed:
-            raise InputError(MissingFields(layout, {".".join(p): () for p in paths}, needed).cause)
+            return MissingFields(layout, {".".join(p): () for p in paths}, needed).cause
         return Mapper(layout)
 
     def _in_order(self, parts: list[_Part]) -> tuple[Integers, Batch]:

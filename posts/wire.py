@@ -4,8 +4,6 @@
 which gives the same result several times faster.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import orjson
 import pyarrow as pa
@@ -13,17 +11,12 @@ import pyarrow.compute as pc
 
 from tagstream.posts.arrays import Floats, content, gather, owners
 from tagstream.posts.batch import Batch
-from tagstream.posts.decoder import Decoder
 from tagstream.posts.fields import Fields
 
 FIELDS = Fields(time_unit="s")
 """How a `Decoder` reads this format."""
 
-SUGGESTED = ',"suggested":'
-"""Precedes what a live system suggested, if the posts come with that."""
-
 _FEW = 128  # below this many posts, setting up column operations costs more than they save
-_DECODER = Decoder(FIELDS)
 
 
 def lines(batch: Batch, *members: str | pa.Array) -> pa.Array:
@@ -32,7 +25,7 @@ def lines(batch: Batch, *members: str | pa.Array) -> pa.Array:
     `members` join to JSON text that is added to each object, such as `,"more":` and a column.
     """
     if "suggested" in batch.columns.schema.names:
-        members = (SUGGESTED, json_lists(batch.columns.column("suggested")), *members)
+        members = (',"suggested":', json_lists(batch.columns.column("suggested")), *members)
     if len(batch) >= _FEW:
         pieces = _pieces(batch)
     else:
@@ -43,24 +36,12 @@ def lines(batch: Batch, *members: str | pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(*pieces, *members, "}", "").view(pa.binary())
 
 
-def encode(batch: Batch, *members: str | pa.Array) -> list[bytes]:
-    """`lines` as a list."""
-    encoded: list[bytes] = lines(batch, *members).to_numpy(zero_copy_only=False).tolist()
-    return encoded
-
-
 def json_lists(lists: pa.Array) -> pa.Array:
     """Each list of texts as JSON."""
     offsets = np.asarray(lists.offsets)
     escaped = pa.ListArray.from_arrays(offsets - offsets[0], _escaped(lists.flatten()))
     quote = pc.if_else(np.diff(offsets) > 0, '"', "")
     return pc.binary_join_element_wise("[", quote, pc.binary_join(escaped, '","'), quote, "]", "")
-
-
-def decode(lines: Sequence[bytes]) -> tuple[Batch, dict[int, str]]:
-    """The valid posts in order, and the cause for each position that holds none."""
-    batch, _, rejects = _DECODER.decode(pa.array(lines, pa.binary()))
-    return batch, {reject.record: reject.cause for reject in rejects}
 
 
 def _pieces(batch: Batch) -> list[str | pa.Array]:

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -53,8 +52,8 @@ def prediction_lines(step: Step) -> list[bytes]:
     for name, output in step.outputs.items():
         members += ["," if members else ',"recommended":{', orjson.dumps(name).decode(), ":"]
         members.append(wire.json_lists(output.recommended(slice(None))))
-    lines = wire.encode(step.batch, *members, pc.if_else(step.late, '},"late":true', "}"))
-    return list(compress(lines, (step.scored | step.late).tolist()))
+    lines = wire.lines(step.batch, *members, pc.if_else(step.late, '},"late":true', "}"))
+    return list(lines.filter(step.scored | step.late).to_pylist())
 
 
 class PredictionsFile(Observer):

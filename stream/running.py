@@ -202,7 +202,7 @@ class _Run(Observer):
         return self._open_topic(consuming, None, position)
 
     def _open_topic(self, consuming: Consuming, *place: Any, **options: Any) -> "Topic":
-        from tagstream.posts.fields.mapping import Decoder
+        from tagstream.posts.decoder import Decoder
         from tagstream.transport.consuming.consumer import Topic
 
         spec = self.spec

@@ -32,8 +32,10 @@ def typed(column: Column) -> tuple[pa.Array, Mask]:
     """The column in a simple Arrow type, and where that has a null for a value of another type."""
     if not isinstance(column, list):
         return simplified(column), np.full(len(column), False)
-    if np.ndarray in (kinds := Counter(map(type, column))):  # how pandas holds Parquet's lists
-        return typed([*map(present, column)])
+    kinds = Counter(map(type, column))
+    if len(kinds) > 1 or kinds.keys() - _TYPES.keys():  # NaN may be among them, or NumPy's types
+        column = [*map(present, column)]
+        kinds = Counter(map(type, column))
     del kinds[type(None)]
     usual = kinds.most_common(1)[0][0] if kinds else str
     kind = _TYPES.get(_LIKE.get(usual, usual))

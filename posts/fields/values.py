@@ -14,7 +14,7 @@ EXACT_WHOLE = 2**53
 def present(value: Any) -> Any:
     """The value in a plain Python type, or `None` if it stands for a missing one."""
     kind = type(value)
-    if kind in (str, list, int):
+    if value is None or kind in (str, list, int):
         return value
     if kind.__module__ == "numpy":
         value = (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()

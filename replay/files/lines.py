@@ -165,7 +165,8 @@ def _detect(file: File, unless_utf8: str) -> str:
             return unless_utf8
         if beyond_ascii >= stray_bytes:  # those are then named by their lines
             return "utf-8"
-        sample = b"".join(_ODD_LINE.findall(sample))
+        lines = _ODD_LINE.findall(sample)
+        sample = b"".join(lines[: -1 if len(sample) == _SAMPLE_BYTES else None] or lines)
     return _guess(sample)
 
 

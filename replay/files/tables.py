@@ -128,6 +128,8 @@ def _column(values: Any) -> Column:
 
 def _of_objects(items: Iterator[object], fields: Fields) -> Table:
     first = list(islice(items, BATCH_SIZE))
+    if first and not any(map(_record, first)):
+        raise InputError(f"a post must be a Post or a dict, not {first[0]!r:.40}")
     if any(isinstance(item, Post) for item in first):
         fields = _in_seconds(fields)
     chunks = chain([first], iter(lambda: list(islice(items, BATCH_SIZE)), []))
@@ -141,6 +143,4 @@ def _record(item: Any) -> dict[str, Any]:
         return dict(item._asdict())
     if isinstance(item, Mapping):
         return dict(item)
-    if item is None:
-        return {}
-    raise InputError(f"a post must be a Post or a dict, not {type(item).__name__}")
+    return {}

@@ -5,7 +5,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from tagstream.posts import InputError, Post, wire
+from tagstream.posts import InputError, Post
 from tagstream.posts.batch import Batch
 from tagstream.posts.codecs import Codec
 from tagstream.posts.codecs.json import Json
@@ -45,7 +45,7 @@ def test_common_names_and_spellings(record):
 
 def test_the_wire_format_is_read_as_it_is_everywhere_else():
     lines = [json.dumps(GOOD | {"user": 7, "text": "x", "topics": {"k": 0.5}}).encode()]
-    assert list(decode_lines(Fields(), lines)[0]) == list(wire.decode(lines)[0])
+    assert list(decode_lines(Fields(), lines)[0]) == [Post.from_record(json.loads(lines[0]))]
 
 
 def test_nested_paths():

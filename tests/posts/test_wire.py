@@ -3,10 +3,12 @@
 import random
 
 import orjson
+import pyarrow as pa
 import pytest
 
 from tagstream.posts import wire
 from tagstream.posts.batch import Batch
+from tagstream.posts.decoder import Decoder
 from tagstream.posts.post import Post
 
 WORDS = [
@@ -25,6 +27,11 @@ WORDS = [
     "z",
 ]
 GOOD = b'{"user":"u","resource":"r","time":1,"tags":["a"]}'
+
+
+def decode(lines):
+    batch, _, rejects = Decoder(wire.FIELDS).decode(pa.array(lines, pa.binary()))
+    return batch, {reject.record: reject.cause for reject in rejects}
 
 
 def records(seed, count=300):
@@ -48,12 +55,12 @@ def records(seed, count=300):
 @pytest.mark.parametrize("seed", range(6))
 def test_batches_are_coded_like_single_posts(seed):
     posts = [Post.from_record(record) for record in records(seed)]
-    batch, causes = wire.decode([orjson.dumps(record) for record in records(seed)])
+    batch, causes = decode([orjson.dumps(record) for record in records(seed)])
     assert (list(batch), causes) == (posts, {})
     assert batch.columns.schema == Batch.of(posts).columns.schema
     expected = [orjson.dumps(post.to_record()) for post in posts]
-    assert wire.encode(batch) == expected
-    assert wire.encode(batch[70:290]) == expected[70:290]
+    assert wire.lines(batch).to_pylist() == expected
+    assert wire.lines(batch[70:290]).to_pylist() == expected[70:290]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +88,7 @@ def test_batches_are_coded_like_single_posts(seed):
     ids=lambda lines: repr(lines)[:60],
 )
 def test_an_odd_line_means_the_same_among_many_as_alone(odd):
-    posts, causes = wire.decode(odd)
-    batch, found = wire.decode([GOOD] * 200 + odd + [GOOD])
-    assert found == {200 + position: cause for position, cause in causes.items()}
-    assert list(batch)[200:-1] == list(posts)
+    posts, causes = decode(odd)
+    batch, found = decode([GOOD] * 300 + odd + [GOOD])
+    assert found == {300 + position: cause for position, cause in causes.items()}
+    assert list(batch)[300:-1] == list(posts)

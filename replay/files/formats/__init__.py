@@ -64,9 +64,13 @@ def recognise(files: Sequence[File], options: ReadOptions) -> Table:
     """The rows of all the files. Each may order its columns in its own way."""
     if len(files) == 1:
         return _table(files[0], options)
-    filled = [file for file in files if file.head(64).strip() not in (b"", b"[]")] or [files[0]]
-    with about(filled[0].label):
-        first = _table(filled[0], options)
+    filled = [file for file in files if file.head(64).strip()] or [files[0]]
+    while True:  # the first file that has rows speaks for all
+        with about(filled[0].label):
+            first = _table(filled[0], options)
+            if not filled[1:] or any(len(rows) or rows.rejections for rows in first.blocks()):
+                break
+        del filled[0]
 
     def blocks() -> Iterator[Rows]:
         for file in filled:

@@ -35,6 +35,10 @@ _DEEPEST = 8
 def find_records(text: Text, options: ReadOptions) -> KeyPath:
     """The path to the array that is most like posts. It is empty if the top level is."""
     if options.records is not None:
+        if not any(records(text, (options.records,))):
+            raise InputError(
+                f"it has no array of records under {options.records!r}: check --records"
+            )
         return (options.records,)
     samples = defaultdict[KeyPath, list[Record]](list)
     with suppress(InputError):
@@ -47,7 +51,11 @@ def find_records(text: Text, options: ReadOptions) -> KeyPath:
                 if item.startswith("{") and len(samples[path]) < _SAMPLE:
                     samples[path].append(Json().parse(item.encode()))
     fits = {path: _fit(sample, options.fields) for path, sample in samples.items()}
-    if max(fits.values()) == 0 and len(samples[()]) <= 1:  # so that the error lists useful names
+    if max(fits.values()) == 0 and len(samples[()]) <= 1:
+        empty = [key for top in samples[()] for key, value in top.items() if value == []]
+        if empty and len(samples) == 1:  # as on the last page of an API
+            return (empty[0],)
+        # So that the error lists useful names.
         return max(samples, key=lambda path: (len(samples[path]), bool(path)))
     return max(fits, key=fits.__getitem__)
 
@@ -65,8 +73,6 @@ def records(text: Text, path: KeyPath) -> Iterator[Rows]:
     except _Broken as error:
         number = count + len(values)
         raise InputError(str(error).format(last=number, next=number + 1)) from None
-    if path and not count + len(values):
-        raise InputError(f"it has no array of records under {'.'.join(path)!r}: check --records")
     yield _numbered(values, count + 1)
 
 

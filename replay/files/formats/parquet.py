@@ -31,7 +31,7 @@ def table(file: File, options: ReadOptions) -> Table:
 
 def _parts(file: File, size: int, used: set[str] | None) -> Iterator[Records]:
     """Spark and Hive keep a column that is the same in a whole file in a folder's name."""
-    folders = (folder.partition("=") for folder in file.name.split("/")[:-1])
+    folders = (folder.partition("=") for folder in file.label.split("/")[:-1])
     constants = {name: unquote(value) for name, equals, value in folders if equals}
     with _opened(file) as parquet:
         known = dict.fromkeys(parquet.schema_arrow.names)

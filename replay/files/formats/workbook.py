@@ -44,7 +44,8 @@ def _sheets(file: File, wanted: str | None) -> dict[str, list[list[Any]]]:
         names = [name for name in book.sheet_names if wanted in (None, name)]
         if not names:
             raise InputError(f"it has no sheet {wanted!r} among {book.sheet_names}: check --sheet")
-        return {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise InputError(f"it is no workbook that can be read ({error}): save it as CSV") from None
 

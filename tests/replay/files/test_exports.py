@@ -152,9 +152,16 @@ def test_a_file_a_day(file, tmp_path):
         read(tmp_path / "days")
 
 
+def test_pages_of_an_api_of_which_some_are_empty(file, tmp_path):
+    for number, count in enumerate([0, 2, 1, 0]):
+        file(json.dumps({"items": [RECORD] * count, "more": True}), f"page{number}.json")
+    assert list(read(tmp_path)) == [POST] * 3
+
+
 def test_sparks_output_with_a_column_in_the_folders_names(tmp_path):
     table = pa.Table.from_pylist([RECORD, RECORD | {"user": "v w"}])
     pq.write_to_dataset(table, tmp_path, ["user"])
+    pq.write_table(table[:0], tmp_path / "part-0.parquet")
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / ".part-0.crc").write_bytes(b"\0")
     assert list(read(tmp_path)) == [POST, POST._replace(user="v w")]

@@ -105,6 +105,13 @@ def test_what_only_pandas_has():
     assert list(read(frame.tz_convert(None).to_period("D"))) == posts
 
 
+def test_mostly_missing_tags_do_not_hide_how_the_others_are_joined():
+    rows = [
+        {"user": "u", "time": T + n, "tags": tags} for n, tags in enumerate([np.nan] * 3 + ["a|b"])
+    ]
+    assert [post.tags for post in read(rows)] == [("a", "b")]
+
+
 def test_an_id_that_a_float_cannot_hold_is_refused():
     with pytest.raises(InputError, match=r"row 1: user .* has lost digits"):
         read(pd.DataFrame({"user": [2**60 + 1, None], "time": T, "tag": "a"}))

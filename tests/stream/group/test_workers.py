@@ -176,7 +176,8 @@ def test_worker_restores_its_partitions_from_a_checkpoint_when_the_log_is_gone(
 
 
 def test_other_peoples_topic_is_split_by_user_whatever_its_keys(cluster, topic):
-    lines = wire.encode(Batch.of([*POSTS[:900], POSTS[0]._replace(resource="late"), *POSTS[900:]]))
+    posts = Batch.of([*POSTS[:900], POSTS[0]._replace(resource="late"), *POSTS[900:]])
+    lines = wire.lines(posts).to_pylist()
     lines[100:100] = [b"not a post"] * 7
     with Topics(cluster) as topics:
         topics.ensure(topic, 3)

@@ -1,3 +1,0 @@
-from tagstream.posts.decoder import TOMBSTONE, Decoded, Decoder, Reject
-
-__all__ = ["TOMBSTONE", "Decoded", "Decoder", "Reject"]
