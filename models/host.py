@@ -34,6 +34,7 @@ class Host(Struct):
     post: Scratch[TaggedPost]
     ranking: Scratch[Ranking]
     answer: Scratch[Texts]  # for Python
+    unnumbered: Scratch[Texts]  # see `copy_ranking`
     known_terms: Scratch[int]  # how many there were before the question that is open
     known_topics: Scratch[int]
 
@@ -44,12 +45,21 @@ class Host(Struct):
 
     def predict(self, top: int) -> None:
         self.ranking.open(self.query, top)
+        self.ranking.takes_new_tags = True
         self.kernel.predict(self.query, self.ranking)
 
     def copy_ranking(self, tags: NDArray[np.int32]) -> int:
+        """A tag that has no id is added to `unnumbered`, and given as -1 less its place there."""
         best = self.ranking.best
         for place in range(len(best)):
-            tags[place] = best[place].tag
+            tag = best[place].tag
+            if tag < 0:
+                text = self.ranking.text_of(tag)
+                tag = self.names.terms.find(text)
+                if tag < 0:
+                    self.unnumbered.append(text)
+                    tag = -len(self.unnumbered.ends)
+            tags[place] = tag
         return len(best)
 
     def learn(self) -> None:
@@ -78,13 +88,16 @@ class Host(Struct):
         event.time, event.mine = time, True
         if not self.reads_text:
             return
-        text, topics = _split(content)
+        text, rest = _split(content)
+        body, topics = _split(rest)
         event.link.clear()
         event.text.clear()
+        event.body.clear()
         event.words.clear()
         event.topics.clear()
         append_lowered(event.link, resource)
         append_lowered(event.text, text)
+        append_lowered(event.body, body)
         append_words(event.words, event.text, 0, self.names.terms)
         while len(topics):
             topic = event.topics.push()
@@ -114,7 +127,7 @@ def predict_one(
     host.open_question(user, resource, time, content)
     host.predict(top)
     for ranked in host.ranking.best:
-        host.answer.append(host.names.terms.get(ranked.tag))
+        host.answer.append(host.ranking.text_of(ranked.tag))
     host.close_question()
     return host.answer
 

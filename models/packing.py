@@ -1,7 +1,7 @@
 """A post from Python as compiled code takes it, for `predict_one` and `learn_one`.
 
-Its *content* is the text and then the topics, each of which is a weight in eight bytes and a name.
-These fields, like tags, each end with `SEPARATOR`.
+Its *content* is the title, the body and then the topics, each of which is a weight in eight bytes
+and a name. These fields, like tags, each end with `SEPARATOR`.
 
 Packing is much of a single call's time, so values that are plainly valid skip the general checks.
 """
@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tagstream.models.parts.words import fold
+from tagstream.models.parts.words import fold, fold_body
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import (
     EARLIEST_TIME,
@@ -44,7 +44,8 @@ def pack(x: Mapping[str, Any], reads_text: bool) -> tuple[str, str, float, bytes
         return user, resource, time, b""
     text, topics = fold(clean_text(x.get("text"))), dict(clean_topics(x.get("topics")))
     weighted = [struct.pack("d", weight) + name.encode() for name, weight in topics.items()]
-    return user, resource, time, SEPARATOR.join((text.encode(), *weighted, b""))
+    body = fold_body(clean_text(x.get("body"), "body"))
+    return user, resource, time, SEPARATOR.join((text.encode(), body.encode(), *weighted, b""))
 
 
 def pack_tags(tags: Iterable[str]) -> bytes:

@@ -22,11 +22,7 @@ class Vocabulary(dict[int, str]):
 
     def __missing__(self, term: int) -> str:
         with self.lock:
-            ends = self.state["terms.ends"]
-            start = ends[term - 1] if term else 0
-            self[term] = text = str(
-                self.state["terms.text"][start : ends[term]], "utf-8", "replace"
-            )
+            self[term] = text = text_at(self.state["terms.text"], self.state["terms.ends"], term)
         return text
 
     def restore(self, arrays: Arrays) -> None:
@@ -39,6 +35,11 @@ class Vocabulary(dict[int, str]):
         with self.lock:
             self.clear()
             self.state.restore(arrays)
+
+
+def text_at(text: np.ndarray, ends: np.ndarray, number: int) -> str:
+    """One of some `Texts`, from their two fields."""
+    return str(text[ends[number - 1] if number else 0 : ends[number]].data, "utf-8", "replace")
 
 
 def _are_sound(text: np.ndarray, ends: np.ndarray, index: np.ndarray) -> bool:

@@ -31,6 +31,7 @@ class Query(Struct):
     # These are filled only for models that set `reads_text`.
     words: Vec[Int32]  # of the title, in order
     text: Vec[Byte]  # the title, lower-cased
+    body: Vec[Byte]  # the start of the body, lower-cased
     link: Vec[Byte]  # the resource's own name, which is often a URL
     topics: Vec[Weighted]
 

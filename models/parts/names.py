@@ -51,11 +51,7 @@ class Names(Texts):
 
     def precedes(self, first: int, second: int) -> bool:
         """Whether one text sorts before another by code point, which UTF-8 preserves."""
-        a, b = self.get(first), self.get(second)
-        for offset in range(min(len(a), len(b))):
-            if a[offset] != b[offset]:
-                return a[offset] < b[offset]
-        return len(a) < len(b)
+        return sorts_before(self.get(first), self.get(second))
 
     def _cell(self, text: View, hashed: int) -> int:
         mask = len(self.index) - 1
@@ -112,6 +108,14 @@ def digest(text: View) -> int:
     for offset in range(whole, len(text)):
         tail = tail << 8 | text[offset]
     return scramble(scramble(hashed) ^ tail)
+
+
+@compiled
+def sorts_before(first: View, second: View) -> bool:
+    for offset in range(min(len(first), len(second))):
+        if first[offset] != second[offset]:
+            return first[offset] < second[offset]
+    return len(first) < len(second)
 
 
 @compiled

@@ -2,12 +2,14 @@
 
 import math
 
-from tagstream.models.native import Int32, Ref, Struct, Vec, compiled, is_checked
+from tagstream.models.native import Int32, Ref, Struct, Texts, Vec, View, compiled, is_checked
 from tagstream.models.parts.events import Lexicon, Query
+from tagstream.models.parts.names import UNKNOWN, sorts_before
 from tagstream.models.parts.tables import Map
 from tagstream.models.parts.ties import TieHead
 
 POSITIVE = 1e-300
+FIRST_NEW = UNKNOWN - 1  # tags that are offered by their text are numbered from here down
 _SPLITTER = 2.0**17 + 1  # multiplying by it and subtracting rounds a float to 36 bits
 
 
@@ -30,6 +32,8 @@ class Ranking(Struct):
     sealed: int
     has_logarithms: bool  # whether scores may be of any sign, as they are after `seal`
     names: Ref[Lexicon]
+    takes_new_tags: bool  # not if another kernel reads the ranking, and so needs ids
+    new_tags: Texts
 
     # Working space for a `Profile` that searches on its behalf.
     worklist: Vec[Int32]
@@ -41,6 +45,8 @@ class Ranking(Struct):
         self.best.clear()
         self.limit, self.floor, self.sealed, self.names = limit, POSITIVE, 0, query.names
         self.has_logarithms = False
+        if len(self.new_tags.ends):
+            self.new_tags.truncate(0)
 
     def seal(self) -> None:
         """Fix the tags so far in their places. Any score, such as a logarithm, may follow them."""
@@ -70,10 +76,20 @@ class Ranking(Struct):
         if score >= self.floor:
             self.insert(tag, score, -1)
 
+    def offer_new(self, text: View, score: float, slot: int) -> None:
+        """Consider a tag that nobody has used, and that therefore has no id."""
+        if self.takes_new_tags and score >= self.floor:
+            self.new_tags.append(text)
+            self.insert(FIRST_NEW - (len(self.new_tags.ends) - 1), score, slot)
+
+    def text_of(self, tag: int) -> View:
+        return self.names.terms.get(tag) if tag >= 0 else self.new_tags.get(FIRST_NEW - tag)
+
     def insert(self, tag: int, score: float, slot: int) -> None:
         """Like `offer` for a score that reaches the floor, and remember the tag's `slot`."""
         if is_checked():
-            self.names.terms.require(tag)
+            if not 0 <= FIRST_NEW - tag < len(self.new_tags.ends):
+                self.names.terms.require(tag)
             if self.has(tag):
                 raise IndexError("a tag is offered twice")
         score, best = rounded(score), self.best
@@ -84,7 +100,7 @@ class Ranking(Struct):
             above = best[place - 1]
             if score < above.score:
                 break
-            if score == above.score and self.names.terms.precedes(above.tag, tag):
+            if score == above.score and sorts_before(self.text_of(above.tag), self.text_of(tag)):
                 break
             if place < self.limit:
                 best[place] = above

@@ -8,7 +8,7 @@ from tagstream.models.parts.names import Names
 from tagstream.models.parts.unspaced import segment
 
 MAX_TEXT_BYTES = 1_024
-"""Models read only this much of a title or a resource's name, so their cost a post is bounded."""
+"""Models read only this much of a title, a body or a resource's name, to bound their cost."""
 
 _NOT_ASCII_NOR_WORD = re.compile(r"[^\x00-\x7f\w]")
 
@@ -19,6 +19,11 @@ def fold(text: str) -> str:
         return text
     lowered = unicodedata.normalize("NFC", text[:MAX_TEXT_BYTES].lower())
     return segment(_NOT_ASCII_NOR_WORD.sub(_keep_marks, lowered), len(lowered.split()) > 1)
+
+
+def fold_body(body: str) -> str:
+    """`fold` for the part of a body that is read. The rest costs nothing and changes nothing."""
+    return fold(body[:MAX_TEXT_BYTES])
 
 
 def _keep_marks(match: re.Match[str]) -> str:

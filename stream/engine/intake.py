@@ -1,5 +1,6 @@
 """From a batch's text columns to the queue's ids."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from tagstream.models.native import State, View, compiled, entry, view
 from tagstream.models.parts.events import Lexicon
 from tagstream.models.parts.names import Names
-from tagstream.models.parts.words import append_lowered, append_words, fold
+from tagstream.models.parts.words import append_lowered, append_words, fold, fold_body
 from tagstream.posts.batch import Batch
 from tagstream.stream.engine.queue import Queue
 
@@ -32,9 +33,11 @@ def admit(queue: State, names: State, batch: Batch, helper: Executor | None) -> 
     users, terms = _other_ids(names, _texts(user), _texts(tags.values), tag_ends)
     _admit(queue, users, resources(), times, sent, roles, tag_ends, terms)
     if queue["reads_text"]:
-        text, topics = _folded(columns.column("text")), columns.column("topics")
+        text, topics = _folded(columns.column("text"), fold), columns.column("topics")
+        has_body = "body" in columns.schema.names
+        body = _folded(columns.column("body"), fold_body) if has_body else pa.repeat("", len(batch))
         named = (_ends(topics), _texts(topics.keys), np.array(topics.items))
-        _admit_text(queue, _texts(text), _texts(resource), *named)
+        _admit_text(queue, _texts(text), _texts(body), _texts(resource), *named)
 
 
 def _ends(column: Any) -> Offsets:
@@ -49,8 +52,8 @@ def _texts(column: Any) -> Column:
     return _ends(column), data
 
 
-def _folded(column: Any) -> Any:
-    return pa.array(list(map(fold, column.to_pylist())), pa.string())
+def _folded(column: Any, folding: Callable[[str], str]) -> Any:
+    return pa.array(list(map(folding, column.to_pylist())), pa.string())
 
 
 @entry
@@ -88,6 +91,7 @@ def _admit(
 def _admit_text(
     queue: Queue,
     texts: Column,
+    bodies: Column,
     links: Column,
     topic_ends: Offsets,
     topics: Column,
@@ -97,6 +101,7 @@ def _admit_text(
         start = len(queue.texts.items)
         append_lowered(queue.texts.items, _text(texts, row))
         append_words(queue.words.items, queue.texts.items, start, queue.names.terms)
+        append_lowered(queue.bodies.items, _text(bodies, row))
         append_lowered(queue.links.items, _text(links, row))
         for position in range(topic_ends[row], topic_ends[row + 1]):
             topic = queue.topics.items.push()
@@ -104,6 +109,7 @@ def _admit_text(
             topic.weight = weights[position]
         queue.texts.close()
         queue.words.close()
+        queue.bodies.close()
         queue.links.close()
         queue.topics.close()
 

@@ -82,8 +82,19 @@ class Lane:
         return self.queue.to_arrays()
 
     def load(self, saved: dict[str, NDArray[Any]]) -> None:
-        self.queue.restore(saved if "serials" in saved else _from_version_1(saved))
+        saved = saved if "serials" in saved else _from_version_1(saved)
+        self.queue.restore(_empty_bodies(saved) | saved)
         intake.tidy(self.queue)
+
+
+def _empty_bodies(saved: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """For a queue that was saved before posts had bodies."""
+    return {
+        "bodies.items.length": np.zeros(1, np.uint32),
+        "bodies.items.item": np.zeros(0, np.uint8),
+        "bodies.ends.length": saved["texts.ends.length"],
+        "bodies.ends.item": np.zeros_like(saved["texts.ends.item"]),
+    }
 
 
 def _from_version_1(saved: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

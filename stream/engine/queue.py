@@ -93,6 +93,7 @@ class Queue(Struct):
     tags: Lists[Int32]
     words: Lists[Int32]
     texts: Lists[Byte]
+    bodies: Lists[Byte]
     links: Lists[Byte]
     topics: Lists[Weighted]
 
@@ -158,6 +159,7 @@ class Queue(Struct):
         self.tags.keep(kept)
         self.words.keep(kept)
         self.texts.keep(kept)
+        self.bodies.keep(kept)
         self.links.keep(kept)
         self.topics.keep(kept)
         kept.clear()
@@ -178,6 +180,7 @@ class Queue(Struct):
         if with_text:
             self.words.copy(index, query.words)
             self.texts.copy(index, query.text)
+            self.bodies.copy(index, query.body)
             self.links.copy(index, query.link)
             self.topics.copy(index, query.topics)
 

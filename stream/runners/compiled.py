@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagstream.models.base import Recommender
 from tagstream.models.host import Host
 from tagstream.models.native import compiled, entry, nanoseconds
+from tagstream.models.vocabulary import text_at
 from tagstream.posts.role import LEARN
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.engine.queue import Queue
@@ -38,7 +39,7 @@ class CompiledRunner(ModelRunner):
         )
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
-        posts, top, text = len(plan.entries), self.settings.top, self.lane.vocabulary.__getitem__
+        posts, top, vocabulary = len(plan.entries), self.settings.top, self.lane.vocabulary
         tags, scores = np.empty((posts, top), np.int32), np.empty((posts * self.keeps_scores, top))
         counts, outcomes, predicting = np.zeros((3, posts), np.int64)
         learning = np.empty(len(plan.learned), np.int64)
@@ -46,6 +47,10 @@ class CompiledRunner(ModelRunner):
         self.call_started = perf_counter_ns()
         _run_round(self.state, self.lane.queue, self.score_mask, *columns)
         self.call_started = 0
+        unnumbered, ends = (self.state[f"unnumbered.{field}"].copy() for field in ("text", "ends"))
+
+        def text(tag: int) -> str:
+            return vocabulary[tag] if tag >= 0 else text_at(unnumbered, ends, -1 - tag)
 
         def lists(rows: slice, values: pa.Array) -> pa.Array:
             offsets = np.append(0, counts[rows].cumsum()).astype(np.int32)
@@ -87,6 +92,7 @@ def _run_round(
     learning: Integers,
 ) -> None:
     learned = 0
+    host.unnumbered.truncate(0)
     for row in range(len(tags) + 1):
         index, is_past_end = queue.first_new + row, row == len(tags)
         due = len(queue.due) if is_past_end else queue.entries[index].due
@@ -113,16 +119,16 @@ def _run_round(
         predicting[row] = nanoseconds() - start
         if role & score_mask:
             counts[row] = host.copy_ranking(tags[row])
-            outcomes[row] = _outcome(host, queue, index)
+            outcomes[row] = _outcome(tags[row], counts[row], queue, index)
             for place in range(counts[row] if len(scores) else 0):
                 scores[row, place] = host.ranking.best[place].score
 
 
 @compiled
-def _outcome(host: Host, queue: Queue, index: int) -> int:
-    best, hits = host.ranking.best, 0
+def _outcome(best: NDArray[np.int32], count: int, queue: Queue, index: int) -> int:
+    hits = 0
     start, stop = queue.tags.ends.get(index - 1), queue.tags.ends[index]
     for position in range(start, stop):
-        for place in range(len(best)):
-            hits |= (best[place].tag == queue.tags.items[position]) << place
-    return pack_outcome(hits, len(best), stop - start)
+        for place in range(count):
+            hits |= (best[place] == queue.tags.items[position]) << place
+    return pack_outcome(hits, count, stop - start)
