@@ -9,7 +9,7 @@ import click
 
 from tagstream.posts.options import Options, one_of, option
 
-_SHOWN = {"tagstream": logging.INFO, "uvicorn": logging.ERROR}
+_SHOWN = {"tagstream": logging.INFO, "uvicorn": logging.ERROR, "asyncio": logging.ERROR}
 
 
 @dataclass(frozen=True)
