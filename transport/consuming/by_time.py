@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts import role
+from tagstream.posts.arrays import changes, in_runs
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.decoder import Decoder
+from tagstream.posts.fields.mapper import sortable_resources
 from tagstream.posts.post import EARLIEST_TIME
 from tagstream.transport.consuming import outliers, waiting
 from tagstream.transport.consuming.feed import Feed, Parsed
@@ -199,8 +201,13 @@ def _updated(saved: Batch, has_suggestions: bool) -> Batch:
 
 
 def _ties_in_stream_order(keys: waiting.Keys, batch: Batch) -> Batch:
-    columns = {name: batch.columns.column(name) for name in ("time", "user", "resource")}
-    tags = pc.binary_join(batch.columns.column("tags"), "\0")
-    table = pa.table({"key": keys, **columns, "tags": tags, "partition": batch.extra("partition")})
-    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
-    return batch[np.asarray(order)]
+    tied = in_runs(changes(keys))
+    posts = batch.columns.select(["time", "user", "resource", "tags", "text", "partition"])
+    posts = posts.take(tied)
+    columns = {name: posts[name] for name in posts.schema.names}
+    columns["resource"] = sortable_resources(posts["resource"])
+    columns["tags"] = pc.binary_join(posts["tags"], "\0")
+    table = pa.table({"key": keys[tied], **columns})
+    order = np.arange(len(batch))
+    order[tied] = tied[pc.sort_indices(table, [(name, "ascending") for name in table.column_names])]
+    return batch[order]

@@ -229,6 +229,8 @@ class Topic(Source):
             if any(place.mark.starts):
                 log.info(f"Topic {self.topic} holds earlier records; reading its latest replay.")
         else:
+            if position.get("consumed"):
+                self._decoder.resume()
             self._merge = ByTime(self._decoder, consuming.lateness, saved)
             allowance = format_duration(consuming.lateness)
             log.info(f"Ordering topic {self.topic} by time; posts may be {allowance} out of order.")
