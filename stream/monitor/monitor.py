@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tagstream.posts.role import SCORE
 from tagstream.stream.evaluation import Evaluation
@@ -23,6 +24,9 @@ from tagstream.stream.result import Result
 from tagstream.stream.runners.base import Saved
 from tagstream.stream.scoring.metrics import REPORTED, Scores
 
+if TYPE_CHECKING:
+    from tagstream.stream.serving.live import LiveService
+
 _MANY_POSTS = 20_000  # in one tick
 _REFRESH_SECONDS = 0.45  # and twice that with many models, each of which adds to the cost
 _MANY_MODELS = 10
@@ -33,6 +37,9 @@ class Monitor(Observer):
 
     saved_as = "monitor"
     optional = True
+
+    service: "LiveService | None" = None
+    """Set by the one that serves a model of the run, so that the page can ask that model."""
 
     def __init__(self, measures: Iterable[str] = ()) -> None:
         self.measures = list(dict.fromkeys([*measures, *REPORTED]))

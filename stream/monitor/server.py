@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
-from tagstream.posts.errors import TagstreamError
+from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.options import LOOPBACK
 from tagstream.stream.monitor import page
 from tagstream.stream.monitor.exporter import Exporter
@@ -25,6 +25,7 @@ from tagstream.stream.monitor.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from tagstream.stream.monitor.monitor import Monitor
+    from tagstream.stream.serving.live import LiveService
 
 TOKEN_VARIABLE = "TAGSTREAM_TOKEN"
 PUSH_SECONDS = 1.0
@@ -79,8 +80,13 @@ class Server(socketserver.ThreadingTCPServer):
                 viewer.join(_PARTING_SECONDS)
 
     def shows_posts_to(self, token: str) -> bool:
-        has_token = hmac.compare_digest(token.encode(), os.fsencode(self.token))
-        return self.is_loopback or self.show_posts or (has_token and bool(token))
+        return self.is_loopback or self.show_posts or self.takes_questions_from(token)
+
+    def takes_questions_from(self, token: str) -> bool:
+        """As the service itself does: with the token if there is one, and else on loopback."""
+        if not self.token:
+            return self.is_loopback
+        return hmac.compare_digest(token.encode(), os.fsencode(self.token))
 
     def answers_to(self, host_header: str) -> bool:
         """On loopback, a foreign name is a web site that has pointed its own name at us."""
@@ -116,25 +122,44 @@ class _Handler(MetricsHandler):
             self._begin("text/html; charset=utf-8")
             self.wfile.write(page.live())
         elif path == "/events":
-            self._push(self._view(dict(parse_qsl(query))))
+            self._push(dict(parse_qsl(query)))
+        elif path == "/suggest" and (monitor := self.server.monitor) and monitor.service:
+            self._suggest(monitor.service, dict(parse_qsl(query)))
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
-    def _begin(self, content_type: str) -> None:
-        self.send_response(HTTPStatus.OK)
+    def _begin(self, content_type: str, status: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
 
+    def _token(self, asked: dict[str, str]) -> str:
+        return asked.get("token") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def _suggest(self, service: "LiveService", asked: dict[str, str]) -> None:
+        status, answer = HTTPStatus.FORBIDDEN, {"error": f"That needs the {TOKEN_VARIABLE}."}
+        if self.server.takes_questions_from(self._token(asked)):
+            try:
+                status, answer = (
+                    HTTPStatus.OK,
+                    service.try_out(asked.get("user"), asked.get("text")),
+                )
+            except InputError as error:
+                status, answer = HTTPStatus.UNPROCESSABLE_ENTITY, {"error": str(error)}
+        self._begin("application/json", status)
+        self.wfile.write(page.to_json(answer))
+
     def _view(self, asked: dict[str, str]) -> View:
-        token = asked.get("token") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        token = self._token(asked)
         bounds = re.fullmatch(r"(\d{1,18})-(\d{1,18})", asked.get("period", ""))
         period = (int(bounds[1]), int(bounds[2])) if bounds else None
         return View(self.server.shows_posts_to(token), asked.get("measure", ""), period)
 
-    def _push(self, view: View) -> None:
+    def _push(self, asked: dict[str, str]) -> None:
         """Server-sent events: what the page shows, again and again, and a last time at the end."""
+        view, may_ask = self._view(asked), self.server.takes_questions_from(self._token(asked))
         self.server.viewers.add(viewer := threading.current_thread())
         try:
             self._begin("text/event-stream")
@@ -142,6 +167,8 @@ class _Handler(MetricsHandler):
                 is_last = self.server.closing.is_set()
                 monitor = self.server.monitor
                 run = view.of_live(self.server.snapshot(), monitor.error if monitor else None)
+                if monitor and monitor.service:
+                    run["served"] = {"model": monitor.service.name, "is_locked": not may_ask}
                 self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.to_json(run))
                 if is_last:
                     return

@@ -1,14 +1,17 @@
 """Serving a model while an evaluation scores and trains it."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from tagstream.models.registry import Model
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
+from tagstream.stream.monitor.monitor import Monitor
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.serving.app import App
@@ -21,6 +24,8 @@ QUIET_ROUND_SECONDS = 0.02
 LONGEST_PAUSE = 0.001  # after a round
 GATHER_SECONDS = 0.05
 SWITCH_SECONDS = 0.00005  # how long a request may wait for the interpreter's lock
+
+_NEW_RESOURCE = "\0"
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +65,19 @@ class LiveService(Observer):
         model = evaluation.models[self.name]
         self.suggester = self._app.suggester = Suggester(model, evaluation.settings.keep_hashtags)
         self._app.progress = lambda: {"posts": evaluation.posts, "lag": evaluation.source.lag}
+        for observer in evaluation.observers:
+            if isinstance(observer, Monitor):
+                observer.service = self
         log.info(f"Serving {self.name} at {self.url}/predict")
+
+    def try_out(self, user: str | None, text: str | None) -> dict[str, Any]:
+        """For the live page: suggestions for a new resource, at the time of the latest post."""
+        suggester = self.suggester
+        with suggester.model.lock:
+            clock = suggester.model.state["clock"]
+        request = {"user": user, "resource": _NEW_RESOURCE, "text": text}
+        when = {"time": clock} if math.isfinite(clock) else {}
+        return suggester.suggest(request | when | {"reasons": suggester.gives_reasons})
 
     def observe(self, step: Step) -> None:
         evaluation, now = self._evaluation, time.monotonic()

@@ -13,6 +13,7 @@ from tagstream.models.registry import Model, require_model, spec_of
 from tagstream.models.storage import load
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.options import parse_address
+from tagstream.stream.monitor.server import TOKEN_VARIABLE
 from tagstream.stream.serving.app import App
 from tagstream.stream.serving.suggester import Suggester
 
@@ -23,7 +24,6 @@ try:
 except ImportError:
     raise InputError("serving needs an extra: pip install 'tagstream[serve]'") from None
 
-TOKEN_VARIABLE = "TAGSTREAM_TOKEN"
 _IDLE_SECONDS = 75  # longer than clients and load balancers keep a connection, so they end it
 _PARTING_SECONDS = 2
 

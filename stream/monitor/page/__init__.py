@@ -19,7 +19,7 @@ from tagstream.stream.findings.table import Table
 
 _HERE = Path(__file__).parent
 _LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
-_RUN_SCRIPTS = ("accuracy.js", "health.js", "posts.js", "run.js")
+_RUN_SCRIPTS = ("accuracy.js", "health.js", "posts.js", "trying.js", "run.js")
 _ENDINGS = {
     "finished": "The run has ended",
     "interrupted": "The run has ended: interrupted",

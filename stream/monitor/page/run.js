@@ -75,7 +75,7 @@ function show(run) {
   run.models.forEach((model) => (model.isHidden = choices.hidden.has(model.label)));
   // A message has the curves of one measure, and the server may be gone before it sends another's.
   if (choices.measure in run.models[0].rolling) [showRanking, showCurves].forEach((part) => part(run));
-  [showHeader, showTiles, showPosts, showAlarms, showFaults, showTimeline, showTimings].forEach((part) => part(run));
+  [showHeader, showTiles, showPosts, showTrying, showAlarms, showFaults, showTimeline, showTimings].forEach((part) => part(run));
 }
 
 /** The browser reconnects by itself, so the next run on this port is picked up. */

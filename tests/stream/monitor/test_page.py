@@ -295,3 +295,24 @@ def test_any_tables_and_many_lines_make_a_report_that_prints(browser, tmp_path):
         strokes = page.locator(".legend path").evaluate_all("(all) => all.map((e) => e.outerHTML)")
         assert len(set(strokes)) == 25
         assert b"/Image" in page.pdf()
+
+
+def test_a_box_asks_the_model_that_is_served(browser, monkeypatch):
+    monkeypatch.setenv("TAGSTREAM_TOKEN", "open-sesame")
+    source, monitor, model = Fed(), Monitor(), models.Blend()
+    source.waiting.append([Post("ada", f"r{n}", n, TAGS[:3], "Compilers") for n in range(5)])
+    with (
+        serve(monitor) as url,
+        evaluating(source, {"blend": model}, monitor, serve=0),
+        opened(browser, url) as page,
+    ):
+        expect(page.locator("#served")).to_have_text("blend")
+        wait_for(lambda: monitor.snapshot.latest)
+        assert page.request.get(f"{url}/suggest?user=ada").status == 403
+        page.get_by_label("User", exact=True).fill("ada")
+        page.get_by_label("Title").fill("More on compilers")
+        page.get_by_label("Token to ask with").fill("open-sesame")
+        page.get_by_role("button", name="Suggest").click()
+        x = {"user": "ada", "resource": "new", "time": 3, "text": "More on compilers"}
+        expect(page.locator("#suggestions .tag")).to_have_text(model.predict_one(x))
+        expect(page.locator("#suggestions li").first).to_contain_text("user +")
