@@ -69,9 +69,9 @@ class _Process(Observer):
 
     def _watch(self, evaluation: Evaluation) -> None:
         with self._heard as heard:
-            while (number := heard.recv(1)) and number[0] not in (signal.SIGINT, signal.SIGTERM):
-                pass
-        time.sleep(_LAST_RESORT_SECONDS if number else 0)
-        if number and evaluation.give_up_if_stalled():
-            self._show(evaluation.result())
-            os._exit(lifetime.INTERRUPTED)
+            while number := heard.recv(1):
+                if number[0] in (signal.SIGINT, signal.SIGTERM):
+                    time.sleep(_LAST_RESORT_SECONDS)
+                    if evaluation.give_up_if_stalled():
+                        self._show(evaluation.result())
+                        os._exit(lifetime.INTERRUPTED)

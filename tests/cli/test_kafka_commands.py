@@ -101,10 +101,8 @@ def test_logged_reads_the_field_suggested_unasked(cluster, topic):
     kcat(cluster, "-P", "-t", topic, stdin=json.dumps(record).encode())
     options = ["--kafka", cluster.address, "--topic", topic, "--stop-at-end", "-mlogged"]
     assert invoke("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
-    assert (
-        "check --suggested-field" in tagstream("evaluate", *options, "--suggested-field=x").stderr
-    )
-    assert "were rejected" in tagstream("evaluate", *options, "--user-field=x", code=2).stderr
+    for misspelled in ("--suggested-field=x", "--user-field=x"):
+        assert "no field 'x'" in tagstream("evaluate", *options, misspelled, code=2).stderr
 
 
 def test_broker_leaves_a_folder_of_other_files_alone(tmp_path):
