@@ -16,7 +16,6 @@ from tagstream.stream.result import Result, figures_of
 from tagstream.stream.runners.base import Saved
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
-_BEGUN_ANEW = ("since_joining", "monitor")
 _TEXT_LISTS = ("words", "texts", "links", "topics")
 
 
@@ -36,7 +35,7 @@ def with_challengers(saved: Saved, evaluation: Evaluation, challengers: Sequence
     return saved | {
         "line_up": line_up | changed,
         "boards": saved["boards"] + [evaluation.boards[name].save() for name in challengers],
-        "observers": {k: v for k, v in saved["observers"].items() if k not in _BEGUN_ANEW},
+        "observers": {k: v for k, v in saved["observers"].items() if k != SinceJoining.saved_as},
         "joined": saved.get("joined", {}) | dict.fromkeys(challengers, saved["posts"]),
     }
 

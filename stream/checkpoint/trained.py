@@ -25,7 +25,13 @@ def trained_models(folder: str | PathLike[str], only: str | None = None) -> dict
     if "--group" in identity:
         raise InputError(f"{folder} is a worker's, whose models know only a share of the posts")
     names = identity["the models"]
-    builtin = [name for name in names if identity[f"{name} as"].split(":")[0] in builtin_models()]
+    line_up = saved["evaluation"]["line_up"]
+    builtin = [
+        name
+        for name, state in zip(names, line_up["players"], strict=True)
+        # Only a compiled model's state has a clock: `tim` with a fallback in Python has none.
+        if "clock" in state and identity[f"{name} as"].split(":")[0] in builtin_models()
+    ]
     if not builtin or only not in (None, *builtin):
         found = ", ".join(builtin) or "none"
         raise InputError(f"{folder} has no built-in model {only or 'at all'}; it has {found}")
@@ -35,7 +41,7 @@ def trained_models(folder: str | PathLike[str], only: str | None = None) -> dict
         return {
             name: _restored(
                 identity[f"{name} as"],
-                saved["evaluation"]["line_up"],
+                line_up,
                 names.index(name),
                 with_lanes.index(name) if name in with_lanes else 0,
             )

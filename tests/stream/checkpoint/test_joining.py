@@ -8,6 +8,7 @@ import pytest
 from tagstream import models, replay, stream
 from tagstream.posts import InputError
 from tagstream.stream.findings.summary import tables
+from tagstream.stream.monitor.monitor import Monitor
 from tests.stream.checkpoint.test_stored import POSTS as STORED_POSTS
 from tests.stream.checkpoint.test_stored import evaluated
 from tests.support.kafka import Listed
@@ -88,6 +89,18 @@ def test_a_checkpoint_of_version_1_takes_a_challenger_and_gives_its_models(tmp_p
     )
     assert found["tim"]["f1@5"] == evaluated()["tim"]["f1@5"]
     assert found["blend"]["coverage"] and found["Favourites#2"]["coverage"]
+
+
+def test_the_page_keeps_the_others_curves(tmp_path):
+    options = {"report": tmp_path / "report.html"}
+    before = stopped(tmp_path, 300, **options).posts
+    stopped(tmp_path, before + 1, [*FIRST, "mp_r"], **options)
+    monitor = Monitor()
+    stream.evaluate(POSTS, [*FIRST, "mp_r"], checkpoint=tmp_path, observers=[monitor])
+    shown = monitor.snapshot.models
+    assert not shown["bll_c"].gaps and shown["bll_c"].points.posts[0] < before
+    assert shown["mp_r"].total.scored == POSTS.total - before
+    assert f"mp_r joined after {before} posts" in options["report"].read_text()
 
 
 def test_gates_refuse_a_challenger(tmp_path):
