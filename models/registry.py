@@ -133,7 +133,16 @@ def require_model(model: object, name: str) -> None:
                 raise InputError(f"{method} of {name} is async, and would never be awaited")
 
 
-def as_builtin(parameter: str, model: Recommender | str) -> Recommender:
+def is_compiled(model: object) -> bool:
+    """Whether a model is its kernel and no more. A subclass that overrides a method is not."""
+    return (
+        isinstance(model, Recommender)
+        and type(model).learn_one is Recommender.learn_one
+        and type(model).predict_one is Recommender.predict_one
+    )
+
+
+def as_builtin(parameter: str, model: Model | str) -> Recommender:
     """A built-in model that another is to be composed with."""
     made = create(model) if isinstance(model, str) else model
     if not isinstance(made, Recommender):
@@ -152,6 +161,8 @@ def parameters_of(cls: Any) -> dict[str, Any]:
 
 def spec_of(model: object) -> str:
     """The shortest description of a built-in model or adapter, or the class name of any other."""
+    if isinstance(model, Adapter) and hasattr(model, "description"):
+        return str(model.description())
     if not isinstance(model, Recommender | Logged | Adapter) or "name" not in vars(type(model)):
         return type(model).__name__
     settings = [

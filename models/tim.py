@@ -1,6 +1,8 @@
 """The temporal interests model: each tag fades at the pace of its own past lifetimes."""
 
+import inspect
 import math
+from typing import Any
 
 from tagstream.models.base import Recommender
 from tagstream.models.native import Struct
@@ -11,7 +13,7 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.session_first import SessionFirst, SessionProfile, SessionTag
 from tagstream.models.parts.sessions import KAPPA, PreviousPost
 from tagstream.models.parts.tables import ByUser
-from tagstream.models.registry import as_builtin
+from tagstream.models.registry import Model, as_builtin, create, is_compiled
 from tagstream.models.session_detector import Detector, Switch
 from tagstream.posts.durations import DAY
 
@@ -116,7 +118,7 @@ class TIM(Recommender):
     fill
         Whether tags from outside the session follow its own. The paper leaves them out.
     fallback
-        A built-in model, or its name, that answers when the session detector expects a new session.
+        Any model, or its description, that answers when the session detector expects a new session.
     k
         How many past gaps the session detector consults.
 
@@ -139,7 +141,7 @@ class TIM(Recommender):
         epsilon: float | str = 0.001,
         kappa: float = KAPPA,
         fill: bool = True,
-        fallback: Recommender | str | None = None,
+        fallback: Model | str | None = None,
         k: int = 20,
     ) -> None:
         self.lambda_ = number("lambda", lambda_, 0, 1)
@@ -151,6 +153,20 @@ class TIM(Recommender):
         if self.fallback is not None:
             self.reads_text = self.fallback.reads_text
             self.scope = "whole" if self.fallback.scope == "whole" else "shared"
+
+    def __new__(cls, *args: Any, **named: Any) -> Any:
+        """A fallback that is not built in cannot be compiled in, so an adapter holds the two."""
+        given = inspect.signature(cls.__init__).bind_partial(None, *args, **named).arguments
+        fallback = given.get("fallback")
+        fallback = create(fallback) if isinstance(fallback, str) else fallback
+        if fallback is None or is_compiled(fallback):
+            return super().__new__(cls)
+        from tagstream.models.adapters.fallback import WithFallback
+
+        others = {key: value for key, value in given.items() if key not in ("self", "fallback")}
+        return WithFallback(cls(**others), fallback)
+
+    __new__.__wrapped__ = __init__  # type: ignore[attr-defined]  # for the class's signature
 
     def describe(self) -> Kernel:
         interests = TemporalInterests(

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tagstream.models import storage
+from tagstream.models import archive
 from tagstream.models.adapters.base import Adapter, Answer, Query, Tags, ask, teach
 from tagstream.models.answers import CallFailed, Ranked, clean_answer
+from tagstream.models.base import CompiledModel
 from tagstream.models.descriptions import split_outside_brackets, unwrapped
 from tagstream.models.logged import Logged
 from tagstream.models.parameters import flag, number
-from tagstream.models.registry import Model, builtin_models, create, require_model
+from tagstream.models.registry import Model, create, require_model
 from tagstream.posts.errors import InputError
+
+_PART = "part of a model"
 
 
 def as_part(model: Model | str, seed: int | None) -> Any:
@@ -27,12 +30,13 @@ def as_part(model: Model | str, seed: int | None) -> Any:
 def can_save(model: object) -> bool:
     """Whether a model that is called from Python can be put in a checkpoint."""
     if isinstance(model, Combination):
-        return all(_is_builtin(part) or can_save(part) for part in model.parts)
+        return all(_is_compiled(part) or can_save(part) for part in model.parts)
     return all(callable(getattr(model, method, None)) for method in ("save", "load"))
 
 
-def _is_builtin(model: object) -> bool:
-    return type(model) in builtin_models().values()
+def _is_compiled(model: object) -> bool:
+    """Whether all that it learns is in its arrays."""
+    return isinstance(model, CompiledModel) and type(model).learn_one is CompiledModel.learn_one
 
 
 class Combination(Adapter):
@@ -64,13 +68,17 @@ class Combination(Adapter):
         for place, part in enumerate(self.parts):
             own = Path(path, str(place), "model")
             own.parent.mkdir(parents=True, exist_ok=True)
-            storage.save(part, own) if _is_builtin(part) else part.save(own)
+            if _is_compiled(part):
+                archive.write(own, _PART, part.to_arrays())
+            else:
+                part.save(own)
 
     def load(self, path: Path) -> None:
         for place, part in enumerate(self.parts):
             own = Path(path, str(place), "model")
-            loaded = storage.load(own) if _is_builtin(part) else part.load(own)
-            if isinstance(loaded, type(part)):  # `load` may be a class method
+            if _is_compiled(part):
+                part.restore(*archive.read(own, _PART))
+            elif isinstance(loaded := part.load(own), type(part)):  # it may be a class method
                 self.parts[place] = loaded
 
 

@@ -4,6 +4,7 @@ Each tag of a post is one example, of the title with that tag as its class. So a
 many classes will do, and its most likely classes are the tags.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from tagstream.models.adapters.base import Adapter, Answer, Query, Tags
 from tagstream.models.adapters.retrained import Retrained
 from tagstream.models.answers import CallFailed, clean_answer
+from tagstream.models.parameters import whole
 from tagstream.models.registry import import_named
 from tagstream.posts.errors import InputError
 
@@ -28,6 +30,8 @@ class Sklearn(Retrained):
         of one, or of a function that makes one. The default is naive Bayes on word counts.
     every, window
         As for `retrained`.
+    tags
+        Only so many of the commonest tags are classes. A training's memory grows with them.
     """
 
     name = "sklearn"
@@ -37,6 +41,7 @@ class Sklearn(Retrained):
         pipeline: Any = None,
         every: float | str = "7d",
         window: float | str | None = None,
+        tags: int = 200,
         seed: int | None = None,
     ) -> None:
         try:
@@ -45,7 +50,7 @@ class Sklearn(Retrained):
             from sklearn.pipeline import make_pipeline
         except ImportError:
             raise InputError("it needs scikit-learn: pip install 'tagstream[sklearn]'") from None
-        self.pipeline = pipeline
+        self.pipeline, self.tags = pipeline, whole("tags", tags, 2)
         if pipeline is None:
             pipeline = make_pipeline(CountVectorizer(), naive_bayes.MultinomialNB(alpha=0.1))
         pipeline = base.clone(_found(pipeline, "predict_proba", "decision_function"))
@@ -55,24 +60,27 @@ class Sklearn(Retrained):
             if key.endswith("random_state") and value is None
         ]
         pipeline.set_params(**dict.fromkeys(unseeded, seed or 0))
-        super().__init__(_TitleClassifier(pipeline), every, window, seed)
+        super().__init__(_TitleClassifier(pipeline, tags), every, window, seed)
 
     def _ask(self, model: Any, xs: list[Query]) -> list[Answer]:
         return list(map(dict.fromkeys, model.best_tags(xs, self.top)))
 
 
 class _TitleClassifier:
-    def __init__(self, pipeline: Any) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Any, most_tags: int) -> None:
+        self._pipeline, self._most_tags = pipeline, most_tags
         self._tags: list[str] = []
 
     def fit(self, xs: Sequence[Query], ys: Sequence[Tags]) -> None:
-        titled = [(x["text"], y) for x, y in zip(xs, ys, strict=True) if x.get("text")]
-        self._tags = sorted({tag for _, tags in titled for tag in tags})
+        examples = [
+            (x["text"], tag) for x, y in zip(xs, ys, strict=True) if x.get("text") for tag in y
+        ]
+        counts = Counter(tag for _, tag in examples)
+        self._tags = sorted(sorted(counts, key=lambda tag: (-counts[tag], tag))[: self._most_tags])
         if len(self._tags) > 1:  # classifiers refuse a single class
             classes = {tag: number for number, tag in enumerate(self._tags)}
-            titles = [title for title, tags in titled for _ in tags]
-            self._pipeline.fit(titles, [classes[tag] for _, tags in titled for tag in tags])
+            examples = [(title, tag) for title, tag in examples if tag in classes]
+            self._pipeline.fit([title for title, _ in examples], [classes[t] for _, t in examples])
 
     def best_tags(self, xs: Sequence[Query], top: int) -> list[list[str]]:
         if len(self._tags) < 2:

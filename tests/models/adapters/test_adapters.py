@@ -74,6 +74,7 @@ def few_posts(monkeypatch):
         lambda: Fusion([Batches(), Backoff([Retrained(Popular()), Rule()])]),
         lambda: Retrained(Popular(), "1d", window="9d"),
         lambda: Retrained(Rule(), "1h"),
+        lambda: models.TIM(fallback=Batches()),
         lambda: models.create("sklearn:every=60d"),
         lambda: models.create("river"),
     ],
@@ -149,6 +150,12 @@ def test_pipelines_learn_tags_from_titles(model):
     assert found == stream.recommendations(posts, model)
 
 
+def test_a_pipeline_has_only_the_commonest_tags_as_classes():
+    tags = [("a", "b", "rare"), ("a", "b"), ("c",)]
+    posts = [Post("u", f"r{n}", n // 2 * DAY, own, "a title") for n, own in enumerate(tags)]
+    assert stream.recommendations(posts, "sklearn:every=1d,tags=2")[-1] == ["a", "b"]
+
+
 def test_backing_off_fills_a_list_or_replaces_an_empty_one():
     assert Backoff([Fixed("ba"), Fixed("cab")]).predict_one(X) == [*"bac"]
     assert Backoff([Fixed(""), Fixed("b"), Fixed("c")], fill=False).predict_one(X) == ["b"]
@@ -159,6 +166,14 @@ def test_fusion_sums_reciprocal_ranks():
     assert Fusion([Fixed("zb"), Fixed("cb")]).predict_one(X) == [*"bcz"]
     assert Fusion([Fixed("zb"), Fixed("cb")], k=0, weights="3+1").predict_one(X) == [*"zbc"]
     assert Fusion([Fixed("z"), Fixed("c")], weights=[1, 0]).predict_one(X) == ["z"]
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": "1h", "top": 20}])
+def test_tim_falls_back_on_any_model_as_on_a_built_in_one(options):
+    outside = models.create("tim:kappa=0.3,fallback=(backoff:models=mp+mp)")
+    assert registry.spec_of(outside) == "tim:kappa=0.3,fallback=(backoff:models=mp+mp)"
+    expected = stream.recommendations(POSTS, "tim:kappa=0.3,fallback=mp", **options)
+    assert stream.recommendations(POSTS, outside, **options) == expected
 
 
 def test_a_parts_failed_call_is_counted_and_the_others_still_learn():
@@ -185,7 +200,7 @@ def test_wrappers_resume_from_a_checkpoint_if_their_parts_can(tmp_path):
         def start(self, evaluation):
             self.evaluation = evaluation
 
-    given = ["fusion:models=mp_u+(backoff:models=(retrained:model=mp_u)+mp)", "retrained:model=mp"]
+    given = ["fusion:models=mp+(tim:fallback=(retrained:model=mp_u))", "retrained:model=mp"]
     with pytest.raises(KeyboardInterrupt) as raised:
         stream.evaluate(POSTS, given, checkpoint=tmp_path, delay="1d", observers=[Stop()])
     assert raised.value.result.posts < len(POSTS)
