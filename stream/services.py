@@ -58,9 +58,8 @@ class FailureWatch(Observer):
             if runner.errors:
                 failed = failures_in_words(name, result.models[name])
                 result.caveats.append(f"{failed} A failed prediction scores 0.")
-            # The posts that are taught after this change no figure, so their failures end nothing.
             self._excess = self._excess or runner.failures.excess()
-            runner.failures.limit = 1.0
+            runner.failures.is_final = True
         for name, service in services_of(evaluation.models):
             was_reset = "was reset first, but whether that emptied it"
             doubt = was_reset if service.reset else "may have seen these posts before, which"

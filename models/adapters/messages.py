@@ -35,6 +35,8 @@ class Template:
         self._fill = None if shape is None else self._filler(shape)
 
     def body(self, x: Mapping[str, Any], value: Any) -> bytes:
+        if type(time := x.get("time")) is float and time.is_integer():
+            x = {**x, "time": int(time)}  # a typed service may read only integers
         return orjson.dumps(self._fill(x, value) if self._fill else {**x, self._field: value})
 
     def _filler(self, shape: Any) -> _Filler:

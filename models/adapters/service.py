@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from tagstream.models.adapters.base import Adapter, Answer, Query, Tags
 from tagstream.models.adapters.messages import Template, headers_from_environment, read_tags
@@ -196,7 +196,7 @@ class Service(Adapter):
         return [done[row] for row in range(len(done))]
 
 
-def _parsed(url: object) -> Any:
+def _parsed(url: object) -> SplitResult:
     try:
         address = urlsplit(url if isinstance(url, str) else "")
         is_sound = address.scheme in ("http", "https") and address.hostname and address.port != 0

@@ -103,11 +103,11 @@ def run_load_test(
     )
     recorded = spec.updated(models=[repeatable_spec(model) for _, model in given])
     recorded = recorded if posts is None else recorded.updated(file="<posts in memory>")
-    made = named(copy.deepcopy(given) if spec.load.is_open else given, spec.seed)
+    made = named(copy.deepcopy(given) if spec.load.needs_search else given, spec.seed)
     for file in filter(None, (spec.report, spec.save_result)):
         check_writable(file)
     source, kafka = open_posts(spec, posts), spec.kafka if spec.kafka.kafka else None
-    if spec.load.is_open:
+    if spec.load.needs_search:
         test = _search(spec, source, given, kafka)
     else:
         trial = hold(source, made, spec.load, spec.settings, kafka, spec.sending)

@@ -27,7 +27,9 @@ from tagstream.stream.latency.plan import LoadPlan
 from tagstream.stream.runners.failures import Failures
 from tagstream.stream.settings import Settings
 
-_TIMES = struct.Struct("6d")  # a post's number; when it was planned, handed over, sent, ...
+_TIMES = struct.Struct("6d")
+"""A post's number, and when it was planned, handed over, sent, answered and taught."""
+
 _PIECE = 64  # posts encoded at once, which holds up the client for about 0.2 ms
 _PAUSE = 0.000_25  # the least time between two hand-overs, each of which interrupts the client
 _MOST_WAITING = 50_000

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tagstream.stream.findings.table import Table
 from tagstream.stream.latency.tables import tables
 from tagstream.stream.latency.trial import Trial
 from tagstream.stream.monitor.document import Line, LineChart, write_report
@@ -18,8 +19,8 @@ def write_latency_report(
     path: Path, trial: Trial | None, verdict: str, record: Mapping[str, str | None]
 ) -> None:
     """A search that found no rate has no trial, and its report only says so."""
-    overall, *others = tables(trial) if trial else [None]
-    parts = [overall, *_charts(trial), *others] if trial and overall else []
+    found = tables(trial) if trial else []
+    parts: list[Table | LineChart] = [*found[:1], *(_charts(trial) if trial else ()), *found[1:]]
     write_report(path, f"Load test of {record['Data']}", parts, redacted(verdict), record)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tagstream.posts.durations import format_duration
-from tagstream.stream.findings.summary import data_title
 from tagstream.stream.findings.table import Column, Table, count_column
+from tagstream.stream.findings.titles import data_title
 from tagstream.stream.latency.trial import Summary, Trial
 from tagstream.stream.monitor.measures.timings import STAGES
 from tagstream.stream.monitor.redaction import redacted

@@ -97,7 +97,7 @@ def hold(
 
     Ctrl-C ends the test early, and gives a trial that is `interrupted`.
     """
-    if load.is_open:
+    if load.needs_search:
         raise InputError("the load has no rate; `load_test` searches for one")
     models = dict(zip(public_names(models).values(), models.values(), strict=True))
     settings, plan = settings or Settings(), LoadPlan(load, source)

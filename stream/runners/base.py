@@ -56,6 +56,9 @@ class ModelRunner(ABC):
 
     keeps_scores = False
 
+    posts_at_once = 1
+    """How many tied posts are worth keeping in one round, however long that makes it."""
+
     call_started = 0
     """The `perf_counter_ns` at which the model was last called, or 0 between rounds."""
 

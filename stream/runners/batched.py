@@ -18,6 +18,8 @@ class BatchRunner(PythonRunner):
     A batch to learn is all that one post's arrival made due, so the stream alone decides it.
     """
 
+    posts_at_once = 1_024
+
     def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)
         if isinstance(model, Adapter):

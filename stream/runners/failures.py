@@ -21,6 +21,8 @@ class Failures:
     def __init__(self, model: str, limit: float = 1.0) -> None:
         self._model, self.limit = model, limit
         self.calls, self.failed, self.by_cause = Counter[str](), Counter[str](), Counter[str]()
+        self.is_final = False
+        """Whether the figures are. The posts that are taught after that can end no run."""
         self._latest: dict[str, str] = {}
 
     def count(self, action: str, calls: int, failures: Sequence[CallFailed]) -> None:
@@ -30,7 +32,7 @@ class Failures:
             self.failed[action] += 1
             self.by_cause[failure.cause if action == "predict" else f"learn {failure.cause}"] += 1
             self._latest[action] = str(failure)
-        if failures and (excess := self.excess(LEAST_CALLS)):
+        if failures and not self.is_final and (excess := self.excess(LEAST_CALLS)):
             raise TooManyFailures(excess)
 
     def excess(self, least_calls: int = 0) -> str | None:

@@ -1,18 +1,27 @@
 """Calling a service. Calls overlap within a span, and all are answered before the next begins."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from time import perf_counter_ns
 
 from tagstream.models.adapters.service import Service
 from tagstream.models.answers import Ranked
 from tagstream.posts.post import Post
+from tagstream.stream.engine.lane import Lane
 from tagstream.stream.runners.batched import BatchRunner
+from tagstream.stream.settings import Settings
 
 _TURNS = 4  # calls in a row on a connection before failures are counted
+
+log = logging.getLogger(__name__)
 
 
 class RemoteRunner(BatchRunner):
     model: Service
+
+    def __init__(self, name: str, model: Service, settings: Settings, lane: Lane) -> None:
+        super().__init__(name, model, settings, lane)
+        self.posts_at_once = model.concurrency
 
     @staticmethod
     def accepts(model: object) -> bool:
@@ -36,6 +45,9 @@ class RemoteRunner(BatchRunner):
             for failure, took in self.model.timed_learns(queries, tags):
                 self.failures.count("learn", 1, [failure] if failure else [])
                 times.append(took)
+                if failure and self.failures.is_final:  # a hung service is not to delay the result
+                    log.info(f"Model {self.name} was not taught the last posts: {failure}.")
+                    return times
         return times
 
     def _pieces(self, posts: Sequence[Post], connections: int) -> Iterator[Sequence[Post]]:

@@ -47,7 +47,7 @@ class Load(Shape):
         return sum(stage.seconds for stage in self.stages) if self.stages else self.duration
 
     @property
-    def is_open(self) -> bool:
+    def needs_search(self) -> bool:
         """Whether the rate is left to a search."""
         return not (self.rate or self.stages)
 
@@ -72,5 +72,5 @@ class LatencySpec(DataSpec):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse("does nothing in a load test", "resume", "window")
-        if self.load.is_open and self.kafka.topic and not self.sending.append:
+        if self.load.needs_search and self.kafka.topic and not self.sending.append:
             raise InputError("a search sends many replays: leave out --topic, or add --append")

@@ -14,6 +14,7 @@ from tagstream.models.answers import CallFailed
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
 from tagstream.posts.source import Arrivals
+from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.summary import tables
 from tagstream.stream.observer import Observer
 from tests.support.services import Rule
@@ -92,6 +93,14 @@ def test_batches_give_what_single_calls_do_and_learning_is_cut_by_the_stream_alo
     assert stream.recommendations(Arrivals(POSTS, 1), cut, **options) == expected
     assert whole.learned == cut.learned
     assert max(whole.predicted) > 1 < max(whole.learned)
+
+
+def test_a_tie_is_one_batch_however_short_the_rounds_are(monkeypatch):
+    monkeypatch.setattr(Evaluation, "round_seconds", 0)
+    stream.evaluate(
+        [post._replace(time=n // 80) for n, post in enumerate(POSTS)], model := Batches()
+    )
+    assert model.predicted == model.learned == [80, 80, 80]
 
 
 def test_a_river_estimator_gets_data_frames():

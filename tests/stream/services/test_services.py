@@ -185,6 +185,21 @@ def test_a_hung_service_ends_the_run_with_its_results():
     assert (result.posts, result["m"]["errors_by_cause"]) == (40, {"timeout": 11})
 
 
+def test_a_service_that_hangs_on_the_last_posts_does_not_hold_up_the_result():
+    with failing(lambda number: number > 80, hang, "/learn") as mock:
+        assert figures(mock, Arrivals(TIED), ",timeout=300ms")["errors"] == 0
+    assert mock.numbers["/learn"] == 81
+
+
+def test_extra_fields_reach_a_service():
+    rows = [{"user": "u", "resource": "r", "time": 5, "tags": ["a"], "site": "x.org"}]
+    shape = ',learn_body={"user": "$user", "tags": "$tags", "at": ["$x.site", "$time", "$$5"]}'
+    with Mock().running() as mock:
+        figures(mock, rows, shape, extra_fields="site")
+    assert mock.bodies("/predict")[0]["site"] == "x.org"
+    assert json.dumps(mock.bodies("/learn")[0]["at"]) == '["x.org", 5, "$5"]'
+
+
 def test_a_service_that_is_gone_gives_results_and_exit_code_1(tmp_path):
     with Mock().running() as mock:
         replay.write(Arrivals(POSTS), tmp_path / "posts.jsonl")
