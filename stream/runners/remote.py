@@ -30,17 +30,15 @@ class RemoteRunner(BatchRunner):
     def predict(self, posts: Sequence[Post]) -> list[tuple[Ranked, int]]:
         return [
             (self.counted(answer), took)
-            for piece in self._pieces(posts, self.model.concurrency)
+            for piece in self._pieces(posts, _TURNS * self.model.concurrency)
             for answer, took in self.model.timed_answers(list(map(self.query, piece)))
         ]
 
     def learn(self, posts: Sequence[Post]) -> list[int]:
         if not self.model.learn_url:
             return [0] * len(posts)
-        times = []
-        for piece in self._pieces(
-            posts, 1 if self.model.order == "all" else self.model.concurrency
-        ):
+        times, size = [], 1 if self.model.order == "all" else _TURNS * self.model.concurrency
+        for piece in self._pieces(posts, size):
             queries, tags = list(map(self.query, piece)), [post.tags for post in piece]
             for failure, took in self.model.timed_learns(queries, tags):
                 self.failures.count("learn", 1, [failure] if failure else [])
@@ -50,9 +48,8 @@ class RemoteRunner(BatchRunner):
                     return times
         return times
 
-    def _pieces(self, posts: Sequence[Post], connections: int) -> Iterator[Sequence[Post]]:
+    def _pieces(self, posts: Sequence[Post], size: int) -> Iterator[Sequence[Post]]:
         """A long span in pieces, so that a hung service ends the run before all have timed out."""
-        size = _TURNS * connections
         for start in range(0, len(posts), size):
             self.call_started = perf_counter_ns()
             yield posts[start : start + size]
