@@ -72,6 +72,8 @@ class Evaluation:
         self._warm_start = WarmStartPosts()
         self._observers_saved: Saved = {}
         self._round_size = 16
+        runners = self.model_set.runners.values()
+        self._posts_at_once = max((runner.posts_at_once for runner in runners), default=1)
         self._next_tick = 0.0
         self.model_set.learn(EMPTY)
 
@@ -261,6 +263,9 @@ class Evaluation:
 
     def _run_round(self) -> None:
         size = self._round_size
+        if size < self._posts_at_once:  # cutting a tie would only make more slow calls
+            times = self.backlog.times[: self._posts_at_once]
+            size = max(size, int(np.count_nonzero(times == times[0])))
         whole = len(self.backlog) <= size
         batch = self.backlog if whole else self.backlog[:size]
         if (count := self.model_set.forget_before(batch)) < len(batch):

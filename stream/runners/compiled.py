@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagstream.models.base import Recommender
 from tagstream.models.host import Host
 from tagstream.models.native import compiled, entry, nanoseconds
+from tagstream.models.registry import is_compiled
 from tagstream.models.vocabulary import text_at
 from tagstream.posts.role import LEARN
 from tagstream.stream.engine.lane import Lane, RoundPlan
@@ -31,12 +32,7 @@ class CompiledRunner(ModelRunner):
 
     @staticmethod
     def accepts(model: object) -> TypeGuard[Recommender]:
-        """A subclass that overrides either method must be run through it, as plain Python."""
-        return (
-            isinstance(model, Recommender)
-            and type(model).learn_one is Recommender.learn_one
-            and type(model).predict_one is Recommender.predict_one
-        )
+        return is_compiled(model)
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
         posts, top, vocabulary = len(plan.entries), self.settings.top, self.lane.vocabulary
