@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from tagstream.posts.arrays import Integers
 from tagstream.posts.batch import EMPTY, OPTIONAL_TEXTS, SCHEMA, Batch, concat_columns, widen
@@ -46,7 +45,7 @@ class Reject(NamedTuple):
 
 class Decoded(NamedTuple):
     batch: Batch
-    records: NDArray[np.int64]  # the position of the record that each post came from
+    records: Integers  # the position of the record that each post came from
     rejects: list[Reject]
 
 

@@ -16,8 +16,8 @@ from tagstream.posts.fields.values import EXACT_WHOLE, present
 Column = Any
 """An Arrow array, or a list of any Python objects."""
 
-_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.string())}
-_LIKE = {tuple: list}
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_TYPES |= dict.fromkeys([list, tuple], pa.list_(pa.string()))
 _AS_TEXT = (
     *(pa.types.is_large_string, pa.types.is_string_view, pa.types.is_null, pa.types.is_decimal),
     *(pa.types.is_binary, pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_time),
@@ -38,8 +38,10 @@ def typed(column: Column) -> tuple[pa.Array, Mask]:
         kinds = Counter(map(type, column))
     del kinds[type(None)]
     usual = kinds.most_common(1)[0][0] if kinds else str
-    kind = _TYPES.get(_LIKE.get(usual, usual))
-    fitting = column if len(kinds) <= 1 else [v if type(v) is usual else None for v in column]
+    kind = _TYPES.get(usual)
+    fitting: list[Any] = column
+    if len(kinds) > 1:
+        fitting = [value if type(value) is usual else None for value in column]
     if usual in (list, tuple) and set(map(type, chain(*filter(None, fitting)))) - {str}:
         fitting = [v if v and all(type(item) is str for item in v) else None for v in fitting]
     array = pa.nulls(len(column), pa.string())

@@ -81,7 +81,7 @@ def _of_dates(dates: pa.Array) -> Floats:
     if pa.types.is_date(dates.type):
         dates = dates.cast(pa.timestamp("ms"))
     ticks, per_second = np.asarray(dates.view(pa.int64()).fill_null(0)), PER_SECOND[dates.type.unit]
-    seconds = _divided(ticks, int(per_second))
+    seconds: Floats = _divided(ticks, int(per_second))
     seconds[np.asarray(dates.is_null())] = np.nan
     return seconds
 
@@ -96,7 +96,7 @@ def _divided(ticks: Integers, per_second: int) -> Floats:
 
 
 def _of_texts(texts: pa.Array, clock: Clock) -> Floats:
-    seconds = np.full(len(texts), np.nan)
+    seconds: Floats = np.full(len(texts), np.nan)
     if not clock.format:
         for zone in ("UTC", None):
             if (dates := _cast(texts, pa.timestamp("us", zone))) is not None:

@@ -1,7 +1,6 @@
 """A text file as blocks of numbered lines."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,16 +12,12 @@ import pyarrow.compute as pc
 from tagstream.posts.arrays import Integers, Mask, join_lines
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
+from tagstream.replay.files import encodings
 from tagstream.replay.files.inputs import File
 from tagstream.replay.files.rows import Rejection, Rows
 
 BLOCK_BYTES = 1 << 20
-_SAMPLE_BYTES = 1 << 21
 _LARGE_FILE = 250_000_000  # sorting it takes more memory anyway, and larger blocks are quicker
-
-WESTERN = "cp1252"
-_ODD_LINE = re.compile(rb"(?m)^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*\n?")
-_CHAOTIC = 0.1  # the library's measure of how unlike any language a text is
 
 
 @dataclass
@@ -81,7 +76,7 @@ class Text:
 
     def __init__(self, file: File, encoding: str | None = None, unless_utf8: str = "") -> None:
         self.file = file
-        self.encoding = _known(encoding or _detect(file, unless_utf8))
+        self.encoding = encodings.known(encoding or encodings.detect(file, unless_utf8))
 
     @cached_property
     def head(self) -> str:
@@ -150,49 +145,6 @@ class Text:
             rejections.append(Rejection(lines.first + index, *fault, source))
             kept.append(b"\n")
         return Lines(b"".join(kept), lines.first, rejections)
-
-
-def _detect(file: File, unless_utf8: str) -> str:
-    with file.open() as stream:  # plain ASCII tells nothing, so the sample starts where that ends
-        pieces = iter(lambda: stream.read(_SAMPLE_BYTES), b"")
-        sample = next((piece for piece in pieces if b"\0" in piece or not piece.isascii()), b"")
-    if b"\0" not in sample:
-        decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-        text = decoder.decode(sample, final=len(sample) < _SAMPLE_BYTES)
-        beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-        stray_bytes = len(sample) - len(text.encode()) - len(decoder.getstate()[0])
-        if stray_bytes and unless_utf8:
-            return unless_utf8
-        if beyond_ascii >= stray_bytes:  # those are then named by their lines
-            return "utf-8"
-        lines = _ODD_LINE.findall(sample)
-        sample = b"".join(lines[: -1 if len(sample) == _SAMPLE_BYTES else None] or lines)
-    return _guess(sample)
-
-
-def _guess(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    best, *others = [*from_bytes(sample), None]
-    if best and best.encoding.startswith("utf"):
-        return best.encoding
-    if best and b"\0" not in sample:
-        # Most code pages agree on some letters, and then Western text is by far the likeliest.
-        equal = [best, *(m for m in others if m and not best < m)]
-        if any(WESTERN in match.could_be_from_charset for match in equal):
-            return WESTERN
-        if len(equal) == 1 and best.chaos < _CHAOTIC:
-            return best.encoding
-    likely = f", perhaps --encoding {best.encoding}" if best else ""
-    raise InputError(f"it is no text, or its encoding is unclear: give --encoding{likely}")
-
-
-def _known(encoding: str) -> str:
-    try:
-        b"    ".decode(encoding, "ignore")
-    except (LookupError, ValueError):
-        raise InputError(f"{encoding!r} is not a text encoding: check --encoding") from None
-    return codecs.lookup(encoding).name
 
 
 def _is_utf8(data: bytes) -> bool:

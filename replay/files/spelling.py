@@ -87,7 +87,7 @@ def confirm_separator(rows: Rows, table: Table, separator: str | None) -> None:
     for mark in (m for m in MARKS if m != separator and m.encode() in data):
         enough = 1 if spaced else max(_count(cells, f"[{separator}]"), _PLAINLY)
         if _count(cells, f"[{mark}]") >= enough:
-            raise _unclear(table, "space" if spaced else separator, mark)
+            raise _unclear(table, "space" if spaced else str(separator), mark)
 
 
 def in_words(clock: Clock, separator: str | None) -> list[str]:

@@ -31,7 +31,7 @@ def in_memory(data: Any, fields: Fields) -> Table:
         data = data.collect()
     if isinstance(data, Source):
         parts = (Columns.of(batch.columns) for batch in data.batches() if len(batch))
-        return _table(parts, _in_seconds(fields), caveats=data.caveats)
+        return replace(_table(parts, _in_seconds(fields)), caveats=data.caveats)
     if pandas and isinstance(data, pandas.DataFrame):
         return _table(_of_frame(data), fields, "a table")
     if hasattr(data, "__arrow_c_stream__"):
@@ -64,7 +64,9 @@ def _rows(found: dict[str, Column], first: int, count: int) -> Rows:
     return Rows(found, np.arange(count) + first, source)
 
 
-def _table(parts: Iterator[Records], fields: Fields, description: str = "", **more: Any) -> Table:
+def _table(
+    parts: Iterator[Records], fields: Fields, description: str = "", word: str = "row"
+) -> Table:
     seen: list[Records] = []
 
     def noted() -> Iterator[list[Records]]:
@@ -74,8 +76,9 @@ def _table(parts: Iterator[Records], fields: Fields, description: str = "", **mo
 
     locator = Locator(noted(), fields)
     blocks = numbered(chain(seen, parts), locator)
-    more = {"row_word": "row", "has_types": True, "can_repeat": False} | more
-    return Table(description, lambda: blocks, locator.layout, **more)
+    return Table(
+        description, lambda: blocks, locator.layout, word, has_types=True, can_repeat=False
+    )
 
 
 def _in_seconds(fields: Fields) -> Fields:
@@ -133,7 +136,7 @@ def _of_objects(items: Iterator[object], fields: Fields) -> Table:
     if any(isinstance(item, Post) for item in first):
         fields = _in_seconds(fields)
     chunks = chain([first], iter(lambda: list(islice(items, BATCH_SIZE)), []))
-    return _table((Dicts([*map(_record, c)]) for c in chunks if c), fields, row_word="item")
+    return _table((Dicts([*map(_record, c)]) for c in chunks if c), fields, word="item")
 
 
 def _record(item: Any) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
+from tagstream.replay.files.encodings import WESTERN
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, split
-from tagstream.replay.files.lines import WESTERN, Text
+from tagstream.replay.files.lines import Text
 from tagstream.replay.files.rows import Rows, Table
 from tagstream.replay.options import ReadOptions
 

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
 from tagstream.posts.fields.names import plain
+from tagstream.replay.files.encodings import WESTERN
 from tagstream.replay.files.formats import delimited
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, lines_of, split
-from tagstream.replay.files.lines import WESTERN, Text
+from tagstream.replay.files.lines import Text
 from tagstream.replay.files.rows import Blocks, Rows, Table
 from tagstream.replay.options import ReadOptions
 

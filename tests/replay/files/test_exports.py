@@ -216,6 +216,22 @@ def test_a_code_page_is_recognised(file, ascii_rows, repeats):
     assert list(read(file(content.encode("cp1251")))) == list(read(file(content)))
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Привет", "cp1251"), ("Gęślą jaźń, żółć", "cp1250"), ("天気", "cp932")]
+)
+def test_an_unclear_code_page_is_not_guessed(file, text, encoding):
+    path = file(f"user\ttag\ttime\ttitle\nu\ta\t{T}\t{text}\n".encode(encoding))
+    with pytest.raises(InputError, match="unclear: give --encoding"):
+        read(path)
+    assert [post.text for post in read(path, encoding=encoding)] == [text]
+
+
+@pytest.mark.parametrize("text", ["Não é ação", "Größe", "It’s “fine”", "£5 ©"])
+def test_western_text(file, text):
+    (post,) = read(file(f"user,tag,time,title\nu,a,{T},{text}\n".encode("cp1252")))
+    assert post.text == text
+
+
 @pytest.mark.parametrize("content", [RUSSIAN, f"user,tag,time,title\nJosé,a,{T},\n"])
 def test_a_stray_byte_does_not_garble_the_rest(file, content):
     path = file(content.encode() + b"u,caf\xe9,%d,\n" % T)
