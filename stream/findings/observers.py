@@ -10,6 +10,7 @@ from tagstream.stream.findings.measuring import Figures, Measuring
 from tagstream.stream.findings.sessions import DetectorScore
 from tagstream.stream.findings.significance import Significance, SignificanceForRegulars
 from tagstream.stream.findings.splits import REGULARS, SPLITS, Splits
+from tagstream.stream.findings.text import TextWatch
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Result
@@ -29,11 +30,13 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
         found.append(Figures(tallied, study.average))
     found.append(_Chosen(chosen, spec))
 
-    with_regulars = bool(paper and paper.with_regulars)
+    with_regulars = bool(paper and paper.regulars)
     if splits := [*SPLITS] * study.splits + [REGULARS] * with_regulars:
         found.append(Splits(splits, every))
-    if study.splits or (paper and paper.with_detector):
+    if study.splits or (paper and paper.session_detector):
         found.append(DetectorScore())
+    if paper and paper.content_models:
+        found.append(TextWatch())
     if study.by_tag:
         found.append(ByTag(first))
 

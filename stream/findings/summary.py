@@ -15,6 +15,7 @@ from tagstream.stream.specs.suites import SUITES
 
 SHOWN = ("f1@5", "mrr@10", "map@10", "ndcg@10", "coverage")
 
+_NO_TEXT = "The posts have no text, so the marked rows say nothing about content models."
 _TESTS = {
     "wilcoxon": "Wilcoxon",
     "paired_t": "Paired t",
@@ -125,10 +126,16 @@ def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any]
         notes.insert(
             0, f"20+ is the {regulars['scored']:,} scored posts that are a user's 20th or later."
         )
+    textless: Sequence[str] = ()
     if suite := SUITES.get(result.settings.get("suite", "")):
         columns.insert(1, Column("In the paper"))
+        textless = [
+            m for m in suite.content_models if m in rows and "without_text" in result.extras
+        ]
         for name, row in rows.items():
-            row.insert(1, suite.models.get(name, ""))
+            row.insert(1, suite.models.get(name, "") + " (no text)" * (name in textless))
+        notes[:0] = suite.notes if suite.models.keys() <= rows.keys() else ()
+        notes += [_NO_TEXT] * bool(textless)
     else:
         columns.append(Column("Time a post", format_duration))
         for name, row in rows.items():
@@ -137,7 +144,10 @@ def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any]
         columns.append(count_column("Errors"))
         for name, row in rows.items():
             row.append(result[name]["errors"])
-    return Table(headline(result), columns, list(rows.values()), notes)
+    unranked = {
+        (list(rows).index(name), place) for name in textless for place in range(len(columns))
+    }
+    return Table(headline(result), columns, list(rows.values()), notes, unranked=unranked)
 
 
 def _splits(splits: Mapping[str, Any], metric: str) -> Table:

@@ -18,6 +18,11 @@ SUFFIXES = {"csv": ".csv", "markdown": ".md", "latex": ".tex"}
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIGATURE = re.compile(r"([-',])(?=\1)")
+_RULES = ("top", "mid", "bottom")
+_LATEX_MARKS = str.maketrans(
+    {"±": r"$\pm$", "*": "$^{*}$", "†": r"$^{\dagger}$", "‡": r"$^{\ddagger}$"}
+)
+_BEYOND_PDFLATEX = re.compile(r"[^ -~µ±†‡–—’“”…À-ÏÑ-Ýß-ïñ-ýÿĆćČčĚěŁłŃńŐőŘřŚśŠšŰűŹ-ž]+")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "{}$&#_%"}
     | {mark: f"{{{mark}}}" for mark in "[*"}  # after a row's end, they would be arguments
@@ -67,8 +72,11 @@ class Table:
     quotes_posts: bool = False
     """Whether it holds users' posts, which a report leaves out unless it is told."""
 
-    unranked: Collection[int] = ()
-    """The rows that are never set in bold."""
+    unranked: Collection[tuple[int, int]] = ()
+    """The rows and columns of the cells that are never set in bold."""
+
+    booktabs: bool = False
+    """Whether its LaTeX uses the rules of that package."""
 
     def __post_init__(self) -> None:
         note = f"These are {self.shown} of {len(self.rows):,} rows. CSV and --json have all."
@@ -87,24 +95,25 @@ class Table:
         """A dict for each row, as `pandas.DataFrame` takes them."""
         return [dict(zip(self.header, row, strict=True)) for row in self.rows]
 
-    def spelled(self, escape: Callable[[str], str] = str, bold: str = "%s") -> list[list[str]]:
-        """The cells as they are shown."""
-        rows = [
-            [self._cell(*cell, escape) for cell in enumerate(row)]
-            for row in self.rows[: self.shown]
-        ]
-        ranked = [number for number in range(len(rows)) if number not in self.unranked]
+    def spelled(
+        self, escape: Callable[[str], str] = str, bold: str = "%s", marks: Mapping[int, str] = {}
+    ) -> list[list[str]]:
+        """The cells as they are shown. `escape` is for text, and `marks` for figures."""
+        rows, columns = self.rows[: self.shown], []
         for place, column in enumerate(self.columns):
-            figures = [self.rows[n][place] for n in ranked if self.rows[n][place] is not None]
-            if column.best and any(figures):
-                best = self._cell(place, column.best(figures), escape)
-                for row in (rows[n] for n in ranked if rows[n][place] == best):
-                    row[place] = bold % best
-        return rows
-
-    def _cell(self, place: int, value: Any, escape: Callable[[str], str]) -> str:
-        spell = self.columns[place].spell
-        return escape(value) if spell is None else "-" if value is None else spell(value)
+            values = [row[place] for row in rows]
+            if not (spell := column.spell):
+                columns.append(list(map(escape, values)))
+                continue
+            cells = ["-" if value is None else spell(value).translate(marks) for value in values]
+            ranked = {n: v for n, v in enumerate(values) if (n, place) not in self.unranked}
+            figures = {n: float(value) for n, value in ranked.items() if value is not None}
+            if column.best and any(figures.values()):
+                best = spell(column.best(list(figures.values())))
+                for number in (n for n, figure in figures.items() if spell(figure) == best):
+                    cells[number] = bold % cells[number]
+            columns.append(cells)
+        return list(map(list, zip(*columns, strict=True)))
 
     def csv(self) -> str:
         """Figures in full. Text that a spreadsheet would compute gets an apostrophe before it."""
@@ -114,7 +123,11 @@ class Table:
 
     def markdown(self) -> str:
         rule = ["---:" if column.spell else "---" for column in self.columns]
-        rows = [map(_markdown, self.header), rule, *self.spelled(_markdown, "**%s**")]
+        rows = [
+            map(_markdown, self.header),
+            rule,
+            *self.spelled(_markdown, "**%s**", {ord("*"): r"\*"}),
+        ]
         body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         title = f"**{_markdown(self.title.strip())}**"
         return "\n\n".join([title, body, *map(_markdown, self.notes)]) + "\n"
@@ -132,16 +145,20 @@ class Table:
     _repr_html_ = html
 
     def latex(self) -> str:
-        """A `table` environment that needs no package."""
-        rows = [map(_latex, self.header), *self.spelled(_latex, r"\textbf{%s}")]
+        """A `table` environment that needs no package, unless it is set with `booktabs`."""
+        rows = [
+            map(latex_text, self.header),
+            *self.spelled(latex_text, r"\textbf{%s}", _LATEX_MARKS),
+        ]
+        top, middle, bottom = (rf"\{n}rule" if self.booktabs else r"\hline" for n in _RULES)
         header, *body = (" & ".join(row) + r" \\" for row in rows)
         alignment = "".join("r" if column.spell else "l" for column in self.columns)
         lines = [
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex(' '.join([f'{self.title}.', *self.notes]))}}}",
+            rf"\caption{{{latex_text(' '.join([f'{self.title}.', *self.notes]))}}}",
             rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\hline", header, r"\hline", *body, r"\hline"),
+            *(top, header, middle, *body, bottom),
             r"\end{tabular}",
             r"\end{table}",
         ]
@@ -188,5 +205,12 @@ def _markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", visible(text))
 
 
-def _latex(text: str) -> str:
-    return _LIGATURE.sub(r"\1{}", visible(text).translate(_LATEX))
+def latex_text(text: str) -> str:
+    """Characters that would stop pdfLaTeX are code points there, and stay in XeLaTeX."""
+
+    def guarded(found: re.Match[str]) -> str:
+        points = "".join(f"(U+{ord(mark):04X})" for mark in found[0])
+        return rf"\ifdefined\Umathcode {found[0]}\else {points}\fi{{}}"
+
+    escaped = _LIGATURE.sub(r"\1{}", visible(text).translate(_LATEX))
+    return _BEYOND_PDFLATEX.sub(guarded, escaped)

@@ -89,8 +89,12 @@ class Tally:
         totals, weights = (_added_up(column) for column in self.weighted(average))
         return self._figures(totals[None], weights[None], [-1], vocabulary)[0]
 
+    def folds(self) -> list[int]:
+        """Those that have users."""
+        return sorted(set(_folds(list(self.users)).tolist()))
+
     def without_each_fold(self, average: str, vocabulary: Sequence[str]) -> tuple[Floats, Floats]:
-        """`figures` for each fold that has users, as if it had none; and those folds' weights."""
+        """`figures` without the users of each of `folds`, and those folds' weights."""
         folds, places = np.unique(_folds(list(self.users)), return_inverse=True)
         rest = []
         for column in self.weighted(average):

@@ -1,69 +1,38 @@
-"""Each paper's experiment: its models, measures and tests. Its protocol is the replayer's."""
+"""What `--suite` takes from a paper's study file. Its protocol is the replayer's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
+
+from tagstream.replay.suite_files import SUITE_STUDIES
 
 
 @dataclass(frozen=True)
 class Suite:
-    name: str
+    """The fields are keys of a study file, with models named by their descriptions."""
+
     models: Mapping[str, str]
     """Each model's description, and what the paper calls it."""
 
-    metrics: tuple[str, ...]
-    pairs: tuple[tuple[str, str], ...]
-    """The differences that the paper tests."""
+    metrics: Sequence[str]
+    pairs: Sequence[tuple[str, str]]
+    content_models: Sequence[str]
+    notes: Sequence[str]
+    regulars: bool
+    session_detector: bool
 
-    with_regulars: bool = False
-    """Whether the table is repeated for users with 20 posts."""
+    @classmethod
+    def of(cls, study: Mapping[str, Any]) -> Self:
+        named = study["models"]
+        return cls(
+            {description: label for label, description in named.items()},
+            study["metrics"],
+            [(named.get(one, one), named.get(other, other)) for one, other in study["pairs"]],
+            [named[label] for label in study.get("content_models", ())],
+            study["notes"],
+            study.get("regulars", False),
+            study.get("session_detector", False),
+        )
 
-    with_detector: bool = False
 
-
-KOWALD = Suite(
-    "kowald",
-    {
-        "mp": "MP",
-        "lda": "LDA",
-        "mp_u": "MP_u",
-        "mp_r": "MP_r",
-        "mp_ur": "MP_u,r",
-        "cf": "CF",
-        "apr": "APR",
-        "folkrank": "FR",
-        "fm": "FM",
-        "pitf": "PITF",
-        "girptm": "GIRPTM",
-        "bll_c": "BLL+C",
-        "3l": "3L",
-        "3lt_topic": "3LT_topic",
-        "3lt_tag": "3LT_tag",
-    },
-    metrics=("f1@5", "mrr@10", "map@10"),
-    pairs=(("3lt_tag", "bll_c"), ("3lt_tag", "3l")),
-    with_regulars=True,
-)
-
-YIN = Suite(
-    "yin",
-    {
-        "mp_u": "Long-term model",
-        "window": "Short-term model",
-        "lz:kernel=uniform": "LZ (uniform)",
-        "lz": "LZ (triangular)",
-        "tim_user:fill=false": "TIM",
-        "tim_user": "TIM, filled",
-        "tim:fill=false": "User-tag TIM",
-        "tim": "User-tag TIM, filled",
-        "tim:kappa=0": "User-tag TIM, no sessions",
-        "lhkm": "LHKM",
-        "yxhd": "YXHD",
-        "tim:fallback=lhkm": "LHKM w. TIM",
-        "yxhd:prior=tim": "YXHD w. TIM",
-    },
-    metrics=("f1_breakeven", "f1@5"),
-    pairs=(("tim:fill=false", "yxhd"), ("tim:fallback=lhkm", "yxhd"), ("yxhd:prior=tim", "yxhd")),
-    with_detector=True,
-)
-
-SUITES = {suite.name: suite for suite in (KOWALD, YIN)}
+SUITES = {name: Suite.of(study) for name, study in SUITE_STUDIES.items()}

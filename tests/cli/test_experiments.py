@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from tagstream import replay
 from tagstream.cli.main import program
 from tagstream.posts.errors import InputError
-from tagstream.stream.specs.suites import YIN
+from tagstream.stream.specs.suites import SUITES
 
 MINE = "tests.support.scripted.Always"
 
@@ -41,15 +41,15 @@ def test_options_beat_the_suite(posts):
     for options in (["kowald", "--protocol", "online"], ["yin", "--score-last", "all"]):
         result = run("--suite", *options, "--metric", "recall@3")
         assert list(result["models"]) == ["bll"]
-        assert result["models"]["bll"]["scored"] == 1_000
+        assert result["models"]["bll"]["scored"] == result["posts"] > 900
         assert result["models"]["bll"]["recall@3"] > 0
 
 
 def test_a_suite_brings_its_models_and_tests(posts):
     result = json.loads(invoke("run", posts, "--suite", "yin", "--json").stdout)
-    assert list(result["models"]) == list(YIN.models)
+    assert list(result["models"]) == list(SUITES["yin"].models)
     assert {(c["model"], c["against"]) for c in result["significance"]["comparisons"]} == {
-        *YIN.pairs
+        *SUITES["yin"].pairs
     }
 
 

@@ -17,7 +17,7 @@ from tagstream.stream.findings.significance import listed
 from tagstream.stream.findings.table import Table, make_folder
 from tagstream.stream.findings.titles import data_title
 from tagstream.stream.specs.experiments import FIGURES, AnalysisSpec
-from tagstream.stream.specs.suites import KOWALD
+from tagstream.stream.specs.suites import SUITES
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ class Analysis:
     synthetic: bool
     tables: dict[str, Table]
     inputs: Sequence[Any] = ()
+    titles: bool = True
 
     def __getitem__(self, figure: str) -> Table:
         return self.tables[figure]
@@ -45,11 +46,13 @@ class Analysis:
         """A `matplotlib.figure.Figure`."""
         from tagstream.stream.experiments.analysis import plots
 
-        return plots.draw(figure, self.tables[figure], data_title(self.data, self.synthetic))
+        data = data_title(self.data, self.synthetic)
+        return plots.draw(figure, self.tables[figure], data, self.titles)
 
     def save(self, folder: str | PathLike[str], image: str = "png") -> list[Path]:
         """Write `NAME.csv` and the plot of each figure, and return the plots' paths."""
         from tagstream.replay.files.output import replacing
+        from tagstream.stream.experiments.analysis import drawing
 
         choice("image", image, "png", "svg", "pdf")
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -57,7 +60,7 @@ class Analysis:
         for (name, table), path in zip(self.tables.items(), paths, strict=True):
             table.save(Path(folder, name), ["csv"], self.inputs)
             with replacing(path, self.inputs) as file:
-                self.plot(name).savefig(file, format=image, dpi=150)
+                file.write(drawing.image(self.plot(name), image))
         return paths
 
 
@@ -75,7 +78,7 @@ def analyze(
 def run_analysis(spec: AnalysisSpec, posts: Posts = None, models: Models | None = None) -> Analysis:
     made = {}
     if "precision-recall" in spec.figures:
-        made = named(models or spec.models or list(KOWALD.models), spec.seed)
+        made = named(models or spec.models or list(SUITES["kowald"].models), spec.seed)
     elif models:
         raise InputError("models are only for the figure precision-recall")
     source = open_posts(spec, posts)
@@ -99,7 +102,7 @@ def run_analysis(spec: AnalysisSpec, posts: Posts = None, models: Models | None 
         logger.info("Working out the figure %s.", name)
         table = makers[name]()
         tables[name] = replace(table, notes=listed([*table.notes, *source.caveats]))
-    analysis = Analysis(source.name, source.synthetic, tables, source.inputs)
+    analysis = Analysis(source.name, source.synthetic, tables, source.inputs, spec.titles)
     if spec.out:
         analysis.save(spec.out, spec.image)
     return analysis

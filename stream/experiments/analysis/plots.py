@@ -1,34 +1,20 @@
-"""Each figure, drawn from nothing but its table. Only this module imports matplotlib."""
+"""Each figure, drawn from nothing but its table."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from tagstream.posts.durations import DAY, format_duration, parse_duration
+from tagstream.stream.experiments.analysis.drawing import legend, line_style, styled_figure
 from tagstream.stream.findings.table import Table, visible
 
 HIGHLIGHTED_TAGS = 3
-LONGEST_LABEL = 40
 
-_STYLE: Any = {
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": "medium",
-    "date.converter": "concise",
-    "grid.color": "0.92",
-    "legend.frameon": False,
-    "text.parse_math": False,  # a tag may hold dollar signs
-    "text.usetex": False,
-}
-_MARKERS = "osD^vP*X<>"
 _DURATIONS = {
     "second": "1s",
     "minute": "1m",
@@ -39,12 +25,11 @@ _DURATIONS = {
 }
 
 
-def draw(name: str, table: Table, data: str) -> Figure:
-    with mpl.rc_context(_STYLE):
-        figure = Figure((7.5, 4.8), layout="constrained")
+def draw(name: str, table: Table, data: str, titles: bool) -> Figure:
+    with styled_figure(7.5, 4.8) as figure:
         _DRAWERS[name](figure, table)
-        figure.suptitle(f"{visible(table.title)}\n{visible(data)}")
-        if table.notes:
+        if titles:
+            figure.suptitle(f"{visible(table.title)}\n{visible(data)}")
             figure.supxlabel("\n".join(table.notes), fontsize="small", color="0.4")
     return figure
 
@@ -66,17 +51,10 @@ def _precision_recall(figure: Figure, table: Table) -> None:
     for axes, (users, rows) in zip(panels, groups.items(), strict=True):
         for place, (model, points) in enumerate(_grouped(rows, 1).items()):
             recall, precision = np.array([point[3:] for point in points], float).T
-            [lines[model]] = axes.plot(
-                recall,
-                precision,
-                marker=_MARKERS[(place + place // 10) % 10],
-                markersize=4,
-                linestyle="-" if place < 10 else "--",
-                linewidth=1,
-            )
+            [lines[model]] = axes.plot(recall, precision, **line_style(place))
         axes.set(title=users, xlabel="Recall")
     panels[0].set(ylabel="Precision", xlim=0, ylim=0)
-    _legend(figure, lines)
+    legend(figure, lines)
 
 
 def _users(figure: Figure, table: Table) -> None:
@@ -137,7 +115,7 @@ def _interests(figure: Figure, table: Table) -> None:
             else:
                 axes.plot(dates, shares, linewidth=0.6, color="0.75")
         axes.set(title=f"ε = {epsilon:g} day{'s' * (epsilon != 1)}", ylabel="P(tag)", ylim=0)
-    _legend(figure, lines)
+    legend(figure, lines)
 
 
 def _grouped(rows: Sequence[Sequence[Any]], column: int) -> dict[Any, list[Sequence[Any]]]:
@@ -145,12 +123,6 @@ def _grouped(rows: Sequence[Sequence[Any]], column: int) -> dict[Any, list[Seque
     for row in rows:
         groups[row[column]].append(row)
     return groups
-
-
-def _legend(figure: Figure, lines: dict[str, Any]) -> None:
-    names = map(visible, lines)
-    labels = [name if len(name) <= LONGEST_LABEL else name[:LONGEST_LABEL] + "…" for name in names]
-    figure.legend(list(lines.values()), labels, loc="outside right center")
 
 
 def _logarithmic(axes: Axes, which: str) -> None:

@@ -18,7 +18,7 @@ MOST_CANDIDATES = 10_000
 USUAL_VALUES = {
     "d": "0.1|0.3|0.5|0.8|1.2",
     "beta": "0.1|0.3|0.5|0.7|0.9",
-    "lambda": "0.5|0.9|1",
+    "lambda": "0.5|0.8|0.9|1",
     "epsilon": "0.0001|0.001|0.1|10|1000",
     "kappa": "0|0.1|0.3|0.6",
     "h": "1|5|30|180|1000",
@@ -28,7 +28,25 @@ USUAL_VALUES = {
 
 _ALTERNATIVE = re.compile(r"(?:[^|()]|\((?:[^()]|\([^()]*\))*\))+")
 
-Maker = Callable[[], Model]
+Maker = str | Callable[..., Model]
+"""A description, or what makes a model when it is called."""
+
+
+def make(maker: Maker, seed: int) -> Model:
+    """`seed` goes to a model that takes one, unless it is set already."""
+    if isinstance(maker, str):
+        return registry.create(maker, seed)
+    is_open = "seed" in inspect.signature(maker).parameters.keys() - getattr(maker, "keywords", ())
+    return maker(seed=seed) if is_open else maker()
+
+
+def usual_values(spec: str) -> dict[str, str]:
+    """The alternatives for the parameters that a built-in model's description leaves unset."""
+    name, settings = registry.parse_spec(spec)
+    if name not in registry.builtin_models():
+        return {}
+    unset = registry.parameters_of(registry.find_class(name)).keys() - settings.keys()
+    return {key: text for key, text in USUAL_VALUES.items() if key in unset}
 
 
 @dataclass(frozen=True)
@@ -41,23 +59,16 @@ class Grid:
     """The model with the varied parameters left out. There is none if it needs them."""
 
     @classmethod
-    def parse(cls, spec: str, seed: int = 0) -> "Grid":
+    def parse(cls, spec: str) -> "Grid":
         name, settings = registry.parse_spec(spec)
         model = registry.find_class(name)
         if "|" not in spec:
-            is_builtin = name in registry.builtin_models()
-            usual = registry.parameters_of(model).keys() & USUAL_VALUES if is_builtin else set()
-            usual -= settings.keys()
-            if not usual:
+            if not (usual := usual_values(spec)):
                 raise InputError(f"{spec} has nothing to try: list values as {name}:key=1|2|3")
-            settings |= {key: text for key, text in USUAL_VALUES.items() if key in usual}
+            settings |= usual
         fixed = {key: text for key, text in settings.items() if "|" not in text}
         defaults = [_spec(name, fixed)] * _can_omit(model, settings.keys() - fixed.keys())
-        candidates, default = (
-            {one: partial(registry.create, one, seed) for one in specs}
-            for specs in (_expand(name, settings), defaults)
-        )
-        return cls(spec, candidates, default)
+        return cls(spec, {one: one for one in _expand(name, settings)}, {d: d for d in defaults})
 
     @classmethod
     def of(cls, model: Callable[..., Model], /, **values: Iterable[Any]) -> "Grid":
@@ -72,8 +83,8 @@ class Grid:
 
     def check(self) -> None:
         """Make each model once, so that a bad value is found before any has run."""
-        for name, make in {**self.candidates, **self.defaults}.items():
-            registry.require_model(make(), name)
+        for name, maker in {**self.candidates, **self.defaults}.items():
+            registry.require_model(make(maker, 0), name)
 
 
 def _expand(name: str, settings: Mapping[str, str]) -> list[str]:

@@ -1,27 +1,27 @@
 """The search itself, and what it found."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from tagstream.posts.errors import InputError
-from tagstream.posts.role import SCORE
+from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.replay.api import Posts, open_posts, spec_for
 from tagstream.replay.options import Protocol
-from tagstream.replay.protocol import with_roles
-from tagstream.stream.engine.model_set import cores
-from tagstream.stream.experiments.tuning.grid import Grid, Maker
-from tagstream.stream.experiments.tuning.periods import First, find_cut
-from tagstream.stream.experiments.tuning.trials import trials
+from tagstream.stream.experiments.studies.cells import figures_in
+from tagstream.stream.experiments.studies.data import SharedPosts, count_scored
+from tagstream.stream.experiments.studies.workers import workers_for
+from tagstream.stream.experiments.tuning.grid import Grid, Maker, make, usual_values
+from tagstream.stream.experiments.tuning.trials import EarlierPeriod, check_services, code_of
 from tagstream.stream.findings.significance import Significance
 from tagstream.stream.findings.summary import differences
 from tagstream.stream.findings.table import Column, Table, figure_column, make_folder, save_tables
 from tagstream.stream.findings.titles import data_title, metric_title
+from tagstream.stream.monitor.redaction import public_names, redacted
 from tagstream.stream.result import Result
 from tagstream.stream.running import run
-from tagstream.stream.scoring.metrics import check_depth
+from tagstream.stream.scoring.measures import measure_of
 from tagstream.stream.specs.experiments import TuningSpec
 from tagstream.stream.specs.run import DEFAULT_MODELS, Spec
 
@@ -32,7 +32,7 @@ class Choice:
 
     best: str
     default: str | None
-    earlier: dict[str, float]
+    earlier: dict[str, float | None]
     """Each candidate's figure in the earlier period, best first."""
 
     default_earlier: float | None
@@ -105,45 +105,51 @@ def run_tuning(
     grids: Iterable[Grid | str] | Grid | str | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Tuning:
-    metric, seed, settings = spec.metric, spec.seed, spec.settings
-    grids = dict.fromkeys(spec.models or DEFAULT_MODELS) if grids is None else grids
+    grids = (
+        dict.fromkeys(spec.models or filter(usual_values, DEFAULT_MODELS))
+        if grids is None
+        else grids
+    )
     given = [grids] if isinstance(grids, Grid | str) else grids
-    searched = [Grid.parse(grid, seed) if isinstance(grid, str) else grid for grid in given]
+    searched = [Grid.parse(grid) if isinstance(grid, str) else grid for grid in given]
     if not searched or len({grid.name for grid in searched}) < len(searched):
         raise InputError("give at least one grid, and each only once")
+    makers: dict[str, Maker] = {}
     for grid in searched:
         grid.check()
-    check_depth(metric, settings.top)
+        makers |= {**grid.candidates, **grid.defaults}
+    check_services(dict.fromkeys(makers.values(), 2))
+    measure = measure_of(spec.metric, spec.settings.top)
     make_folder(spec.save_tables)
 
-    source = open_posts(spec, posts)
-    earlier_posts, later_start = find_cut(source, spec.score_last)
-    earlier = with_roles(First(source, earlier_posts), Protocol(spec.protocol, spec.min_posts))
-    scored = sum(int(np.count_nonzero(batch.roles & SCORE)) for batch in earlier.batches())
-    if not scored:
-        raise InputError("no post of the earlier period is scored: lower --min-posts")
-    figures, makers = {}, [{**grid.candidates, **grid.defaults} for grid in searched]
-    for done, (name, scores) in enumerate(trials(makers, earlier, settings, spec.jobs or cores())):
-        figures[name] = scores.mean(metric) or 0.0
-        progress(done + 1, sum(map(len, makers)))
+    source, shown = open_posts(spec, posts), public_names(makers)
+    chosen = {"metrics": [spec.metric], "average": spec.average}
+    later = Spec.among(spec.settings.values() | Protocol.among(spec.values()).values() | chosen)
+    figures = {}
+    with TemporaryDirectory(prefix="tagstream-") as folder:
+        shared = SharedPosts(source, Path(folder, "posts.arrows"))
+        period = EarlierPeriod.of(later, shared, spec.metric)
+        count_scored(shared, later.protocol, "the later period")
+        files = code_of(makers.values(), [spec.metric]).contents()
+        with workers_for(spec.computing, files) as workers:
+            for job, record in workers.run((job, shared) for job in period.trials(makers)):
+                if record["error"]:
+                    raise TagstreamError(f"cannot try {shown[job.name]}: {record['error']}")
+                figures[job.name] = figures_in(record)[measure.name]
+                progress(len(figures), len(makers))
 
-    choices = {grid.name: _choose(grid, figures) for grid in searched}
-    finalists: dict[str, Maker] = {}
-    for grid, choice in zip(searched, choices.values(), strict=True):
-        finalists |= {choice.best: grid.candidates[choice.best], **grid.defaults}
+    choices, finalists = {}, {}
+    for grid in searched:
+        ranked = period.ranked({name: figures[name] for name in grid.candidates})
+        best, default = next(iter(ranked)), next(iter(grid.defaults), "")
+        finalists |= {shown[name]: make(makers[name], spec.seed) for name in (best, *grid.defaults)}
+        earlier = {shown[name]: figure for name, figure in ranked.items()}
+        choice = Choice(shown[best], shown.get(default), earlier, figures.get(default))
+        choices[redacted(grid.name)] = choice
     pairs = [(choice.best, choice.default) for choice in choices.values() if choice.default]
-    significance = Significance(metrics=metric, pairs=pairs, seed=seed)
-    later = Spec.among(settings.values() | Protocol.among(spec.values()).values())
-    result = run(later, source, {name: make() for name, make in finalists.items()}, [significance])
-    tuning = Tuning(metric, scored, later_start, choices, result)
+    significance = Significance(metrics=measure, pairs=pairs, seed=spec.seed)
+    result = run(later, source, finalists, [significance])
+    tuning = Tuning(measure.name, period.scored, period.later_start, choices, result)
     if spec.save_tables:
         save_tables(tuning.tables(), spec.save_tables, source.inputs)
     return tuning
-
-
-def _choose(grid: Grid, figures: Mapping[str, float]) -> Choice:
-    """Of equally good candidates, the first in the grid wins."""
-    ranked = sorted(grid.candidates, key=lambda name: -figures[name])
-    default = next(iter(grid.defaults), None)
-    earlier = {name: figures[name] for name in ranked}
-    return Choice(ranked[0], default, earlier, figures[default] if default else None)

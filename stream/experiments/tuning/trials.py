@@ -1,57 +1,65 @@
-"""Scoring many candidates on all cores, with one model in memory for each."""
+"""Trying a grid's candidates on the earlier period, for `tune` and for a study alike."""
 
-import tempfile
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import closing
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
-from tagstream.posts.errors import TagstreamError
-from tagstream.posts.source import Source
-from tagstream.stream.engine.model_set import ModelSet
-from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.experiments.tuning.grid import Maker
-from tagstream.stream.experiments.tuning.periods import Shared
-from tagstream.stream.scoring.metrics import Scores
-from tagstream.stream.settings import Settings
-
-_LOADING = threading.Lock()  # so that threads compile a model once between them
+from tagstream.models.registry import find_class, parse_spec
+from tagstream.posts.errors import InputError
+from tagstream.stream.experiments.studies.cells import Job
+from tagstream.stream.experiments.studies.code import UserCode
+from tagstream.stream.experiments.studies.data import SharedPosts, count_scored, find_cut
+from tagstream.stream.experiments.tuning.grid import Maker, make
+from tagstream.stream.scoring.measures import measure_of
+from tagstream.stream.services import services_of
+from tagstream.stream.specs.run import Spec
 
 
-def trials(
-    grids: Sequence[Mapping[str, Maker]], source: Source, settings: Settings, jobs: int
-) -> Iterator[tuple[str, Scores]]:
-    """Each candidate's scores, as they come.
+@dataclass(frozen=True)
+class EarlierPeriod:
+    """The posts before those that a spec scores, and the measure to choose by."""
 
-    Compiled models release the GIL and get threads. Those in Python get processes.
-    """
-    from joblib import Parallel, delayed
+    spec: Spec
+    posts: int
+    scored: int
+    later_start: float
 
-    with tempfile.TemporaryDirectory(prefix="tagstream-") as folder:
-        posts = Shared(source, Path(folder, "posts.arrows"))
-        for makers in filter(None, grids):
-            is_compiled = _is_compiled(*next(iter(makers.items())), settings)
-            parallel = Parallel(
-                min(jobs, len(makers)),
-                prefer="threads" if is_compiled else "processes",
-                return_as="generator_unordered",
-                batch_size=1,
-            )
-            try:
-                yield from parallel(delayed(_try)(*one, posts, settings) for one in makers.items())
-            except BrokenExecutor as error:
-                raise TagstreamError(
-                    "a worker process died, perhaps for lack of memory; try --jobs 1"
-                ) from error
+    @classmethod
+    def of(cls, later: Spec, posts: SharedPosts, metric: str) -> "EarlierPeriod":
+        count, later_start = find_cut(posts, later.protocol.score_last)
+        spec = later.updated(score_last=None, metrics=[metric])
+        scored = count_scored(posts.first(count), spec.protocol, "the earlier period")
+        return cls(spec, count, scored, later_start)
 
+    def trials(self, candidates: Mapping[str, Maker]) -> list[Job]:
+        return [Job(self.spec, name, model, self.posts) for name, model in candidates.items()]
 
-def _is_compiled(name: str, make: Maker, settings: Settings) -> bool:
-    with closing(ModelSet({name: make()}, settings)) as line_up:
-        return line_up.runners[name].is_compiled
+    def ranked(self, figures: Mapping[str, float | None]) -> dict[str, float | None]:
+        """The best first, and of equally good candidates the first in the grid."""
+        sign = 1 if measure_of(self.spec.study.metrics[0]).lower_is_better else -1
+        order = sorted(figures, key=lambda n: (figures[n] is None, sign * (figures[n] or 0)))
+        return {name: figures[name] for name in order}
 
 
-def _try(name: str, make: Maker, posts: Source, settings: Settings) -> tuple[str, Scores]:
-    with _LOADING:
-        evaluation = Evaluation({name: make()}, settings)
-    return name, evaluation.run(posts).scores[name]
+def code_of(models: Iterable[Maker], metrics: Iterable[str]) -> UserCode:
+    """The user's files that these models and measures need."""
+    names = []
+    for model in models:
+        named = [model] if isinstance(model, str) else []
+        made = find_class(parse_spec(model)[0]) if isinstance(model, str) else model
+        names += [*named, getattr(getattr(made, "func", made), "__module__", "")]
+    functions = [measure.of_a_post for measure in map(measure_of, metrics)]
+    return UserCode.of({*names, *(getattr(function, "__module__", "") for function in functions)})
+
+
+def check_services(runs: Mapping[Maker, int]) -> None:
+    """Refuse to teach one service the same posts in several runs. `runs` counts each model's."""
+    uses = Counter[str]()
+    for model, count in runs.items():
+        for _, service in services_of({"": make(model, 0)}):
+            uses[service.url] += count * bool(service.learn_url or service.reset)
+            if uses[service.url] > 1:
+                raise InputError(
+                    f"{service.url} would learn the posts in one run and be asked about them in "
+                    "another: it needs learn=false and no reset"
+                )

@@ -1,4 +1,6 @@
+import logging
 import math
+import warnings
 from xml.etree import ElementTree
 
 import matplotlib
@@ -86,3 +88,16 @@ def test_one_post_with_odd_names_is_drawn_and_they_stay_text(tmp_path):
     }
     texts = {text for path in paths for text in ElementTree.parse(path).getroot().itertext()}
     assert {*odd, "_$m^$", "P(tag) over time for the user $u^$"} <= texts
+
+
+def test_labels_are_told_apart_and_a_missing_font_is_one_notice(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tagstream"), "propagate", True)
+    names = [f"{'日本語 𒀀𒀁' * 9}{number}{'x' * 60}" for number in (1, 2)]
+    line_up = {name: Previous() for name in names}
+    found = analyze(random_posts(100), "precision-recall", line_up, titles=False)
+    with warnings.catch_warnings(action="error"):
+        found.save(tmp_path)
+    assert len({id(r) for r in caplog.records if r.levelname == "WARNING"}) <= 1
+    figure = found.plot("precision-recall")
+    assert len({text.get_text() for text in figure.legends[0].get_texts()}) == 2
+    assert figure.get_suptitle() == ""

@@ -43,3 +43,34 @@ def test_a_suite_makes_the_papers_tests_unless_others_are_asked_for():
         ["3lt_tag", "mine", "Recall@3"],
         ["bll_c", "mine", "Recall@3"],
     ]
+
+
+def test_kowald_tests_the_users_with_20_posts_too():
+    posts, line_up = random_posts(900, 25), lambda: {"3lt_tag": Previous(), "bll_c": Always()}
+    result = run_suite("kowald", posts, line_up())
+    alone = run_suite("kowald", posts, line_up(), min_posts=20)
+    assert 10 < result.extras["significance_b_min"]["users"] < 25
+    assert tables(result)["tests_20"].rows == tables(alone)["tests"].rows
+    assert tables(result)["differences_20"].rows == tables(alone)["differences"].rows
+
+
+def test_a_label_says_where_a_model_is_smaller_than_kowalds():
+    labels = SUITES["kowald"].models
+    for name in ("fm", "pitf"):
+        assert labels[name].endswith(f"({models.create(name).factors} factors)")
+    for name in ("3l", "3lt_topic", "3lt_tag"):
+        assert labels[name].endswith(f"({models.create(name).topics} topics)")
+    assert models.create("lda").topics == 1000
+
+
+def test_yins_tim_is_unfilled_also_beside_lhkm():
+    made = {label: models.create(name) for name, label in SUITES["yin"].models.items()}
+    assert [made[label].fill for label in ("TIM", "User-tag TIM", "LHKM w. TIM")] == [False] * 3
+
+
+@pytest.mark.parametrize("text", ["", "a title"])
+def test_a_content_model_is_not_crowned_without_text(text):
+    posts = [post("ann", 1, "b")._replace(text=text), post("ann", 2, "a"), post("ann", 3, "a")]
+    table = tables(run_suite("yin", posts, {"lhkm": Always(), "mp_u": Previous()}))["results"]
+    marked = ["LHKM", "**0.6667**"] if text else ["LHKM (no text)", "0.6667"]
+    assert table.spelled(bold="**%s**")[0][1:3] == marked

@@ -6,7 +6,7 @@ from tagstream import models, stream
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.source import Arrivals
 from tagstream.stream.experiments import Grid, tune
-from tagstream.stream.experiments.tuning.periods import find_cut
+from tagstream.stream.experiments.studies.data import find_cut
 from tests.support.scripted import Always, post, random_posts
 
 ALWAYS = "tests.support.scripted.Always"
@@ -108,3 +108,16 @@ def test_figures_are_those_of_separate_runs(protocol):
         for spec in (choice.best, choice.default):
             alone = stream.evaluate(posts, spec, protocol=protocol, score_last="1d")
             assert tuning.later[spec]["f1@5"] == alone[spec]["f1@5"]
+
+
+def test_the_usual_grid_holds_yins_tuned_settings():
+    for settings in [(1, 0.001, 0.1), (0.8, 0.0001, 0.3), (0.9, 0.0001, 0.6)]:
+        assert "tim:lambda={},epsilon={},kappa={}".format(*settings) in Grid.parse("tim").candidates
+    assert {"lz:h=1", "lz:h=5"} <= Grid.parse("lz").candidates.keys()
+
+
+def test_a_measure_that_is_better_lower_is_lowered():
+    [choice] = tune(random_posts(), "mp_ur:beta=0|1", metric="gini@1", jobs=1).choices.values()
+    assert (
+        choice.earlier[choice.best] == min(choice.earlier.values()) < max(choice.earlier.values())
+    )
