@@ -23,6 +23,7 @@ COMMANDS = {
     "compare": "Fail if a saved result is worse than another.",
     "serve": "Answer requests for tags over HTTP.",
     "export": "Save the models in a checkpoint.",
+    "study": "Run datasets, models and seeds from one file, for a paper.",
     "tune": "Search for a model's best parameters.",
     "analyze": "Draw the papers' figures for a dataset.",
     "inspect": "Describe a dataset.",

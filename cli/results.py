@@ -1,16 +1,20 @@
 """Printing what an evaluation found."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 
 from tagstream.cli.printing import aside, notice, print_json, print_table
-from tagstream.stream.findings.summary import tables
 from tagstream.stream.findings.table import Table, visible
-from tagstream.stream.result import Result
+
+if TYPE_CHECKING:
+    from tagstream.stream.result import Result
 
 
-def print_result(result: Result, as_json: bool, style: str = "text") -> None:
+def print_result(result: "Result", as_json: bool, style: str = "text") -> None:
+    from tagstream.stream.findings.summary import tables  # brings in Numba
+
     if as_json:
         print_json(result.to_dict())
     else:

@@ -20,12 +20,8 @@ from tagstream.posts.options import (
     seed_option,
 )
 from tagstream.replay.options import Pace, Protocol, ReadOptions
+from tagstream.replay.suite_files import SUITE_OPTIONS
 from tagstream.transport.settings import Endpoint, Sending
-
-SUITE_OPTIONS: dict[str, dict[str, Any]] = {
-    "kowald": {"protocol": "last-post", "merge_within": "all"},
-    "yin": {"score_last": "30d"},
-}
 
 _FILE = Kind("FILE", lambda value: value if isinstance(value, str) else str(path().parse(value)))
 
