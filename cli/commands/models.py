@@ -1,6 +1,7 @@
 """`tagstream models`"""
 
 import inspect
+import textwrap
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 
@@ -42,7 +43,7 @@ def command(listing: Listing) -> None:
         rows = []
         for listed, cls in classes.items():
             rows.append([listed, (inspect.getdoc(cls) or "").partition("\n")[0]])
-            rows += [["", f"  {_settings(defaults[listed])}"]] * bool(defaults[listed])
+            rows += [["", f"  {line}"] for line in textwrap.wrap(_settings(defaults[listed]), 86)]
         print_table(["Model", "What it recommends, and its parameters"], rows, text_columns=2)
 
 

@@ -16,6 +16,7 @@ from typing import IO
 
 import numpy as np
 
+from tagstream.models.adapters.base import Answer
 from tagstream.models.adapters.service import Service
 from tagstream.models.answers import CallFailed
 from tagstream.posts.batch import Batch
@@ -72,7 +73,7 @@ class _Calls:
         self._waiting = deque[tuple[_Request, float]]()
         self._callers: set[asyncio.Task[None]] = set()
         self._in_flight = self._slow = self._covered = 0
-        self._measuring_from = self._ended = math.inf
+        self._measuring_from = self._ended = self._quickest = math.inf
 
     def send(self, posts: Source, keep_hashtags: bool) -> None:
         """Hand the posts to the client as they fall due, and wait for the last answer."""
@@ -81,19 +82,24 @@ class _Calls:
                 break
         while self._waiting and not self._is_hopeless():
             time.sleep(0.01)
+        self._ended = self._schedule.now()
         self._client.run(self._finish())
 
     def conclude(self) -> Measured:
+        """Rates are of the answers within the test's time, so one straggler does not lower them."""
+        self._ended = min(self._ended, self._schedule.now())
         measured, plan, start = self.measured, self._plan, self._measuring_from
-        timings, quickest = measured.timings, math.inf
+        timings, lag = measured.timings, self._quickest
+        elapsed = max(self._ended - start, 0)
+        is_whole = measured.sent == plan.warm_posts + plan.posts
+        measured.seconds = plan.duration if is_whole else min(elapsed, plan.duration)
         self._file.seek(0)
         while piece := self._file.read(_TIMES.size << 18):
             rows = np.frombuffer(piece).reshape(-1, 6)
             is_measured, answered = rows[:, 0] >= plan.warm_posts, rows[:, 4] - start
-            measured.progression.add(rows[:, 1] - start, answered, is_measured)
-            measured.handled += int(np.count_nonzero(is_measured | (answered >= 0)))
-            measured.seconds = max(measured.seconds, float(answered.max()))
-            quickest = min(quickest, float((rows[:, 4] - rows[:, 1]).min()))
+            measured.progression.add(rows[:, 1] - start, answered, is_measured, lag)
+            in_time = (lag <= answered) & (answered < measured.seconds + lag)
+            measured.handled += int(np.count_nonzero(in_time))
             planned, handed, sent, answered, taught = rows[is_measured, 1:].T
             timings.end_to_end.add((answered - planned) * 1e9)
             parts = handed - planned, sent - handed, answered - sent
@@ -102,12 +108,8 @@ class _Calls:
             timings.predict[self._name].add((answered - sent) * 1e9)
             if self._service.learn_url:
                 timings.learn[self._name].add((taught - answered) * 1e9)
-        if measured.handled == timings.end_to_end.count:
-            # With no answers of the warm-up, the time before the first could come is no backlog.
-            measured.seconds = max(measured.seconds - quickest, 0)
         measured.scored = timings.end_to_end.count
         if not measured.interrupted:
-            elapsed = self._ended - start
             measured.unscored = plan.add_overdue(timings.end_to_end, measured.scored, elapsed)
         coverage = self._covered / calls if (calls := self._failures.calls["predict"]) else None
         measured.figures[self._name] = {"by_history": [], "coverage": coverage}
@@ -143,8 +145,10 @@ class _Calls:
         return bodies
 
     def _is_hopeless(self) -> bool:
-        elapsed = self._schedule.now() - self._measuring_from
-        return elapsed > self._plan.deadline or self._slow > self._plan.posts / 100
+        plan, failed = self._plan, self._failures.failed["predict"]
+        is_lost = self._slow > plan.posts / 100 or failed > plan.posts * plan.load.max_errors
+        is_late = self._schedule.now() - self._measuring_from > plan.deadline
+        return is_late or (is_lost and self._bound < math.inf)
 
     def _add_callers(self) -> None:
         """One for each waiting post, as far as the cap allows."""
@@ -157,12 +161,8 @@ class _Calls:
 
     async def _call(self, first: tuple[_Request, float]) -> None:
         """Make a post's calls, and then those of any post that is waiting."""
-        service, client, now, measured = (
-            self._service,
-            self._client,
-            self._schedule.now,
-            self.measured,
-        )
+        service, client, now = self._service, self._client, self._schedule.now
+        measured, plan = self.measured, self._plan
         (number, planned, question, lesson), handed = first
         while True:
             measured.sent += 1
@@ -171,24 +171,27 @@ class _Calls:
             answered = now()
             failure = await service.tell(client, lesson) if lesson else None
             self._file.write(_TIMES.pack(number, planned, handed, sent, answered, now()))
-            if number >= self._plan.warm_posts:
-                has_failed = isinstance(answer, CallFailed)
-                self._failures.count(
-                    "predict", 1, [answer] if isinstance(answer, CallFailed) else ()
-                )
-                if lesson:
-                    self._failures.count("learn", 1, [failure] if failure else ())
-                self._covered += bool(answer) and not has_failed
+            self._quickest = min(self._quickest, answered - planned)
+            if number >= plan.warm_posts:
+                self._count(answer, failure)
                 self._slow += answered - planned > self._bound
             if not self._waiting:
                 break
             (number, planned, question, lesson), handed = self._waiting.popleft()
-            is_full = self._in_flight == self._plan.load.max_in_flight
-            measured.held_back += is_full and number >= self._plan.warm_posts
+            is_full = self._in_flight == plan.load.max_in_flight
+            measured.held_back += is_full and number >= plan.warm_posts
         self._in_flight -= 1
 
+    def _count(self, answer: Answer, learn_failure: CallFailed | None) -> None:
+        if isinstance(answer, CallFailed):
+            self._failures.count("predict", 1, [answer])
+        else:
+            self._failures.calls["predict"] += 1
+            self._covered += bool(answer)
+        if self._service.learn_url:
+            self._failures.count("learn", 1, [learn_failure] if learn_failure else ())
+
     async def _finish(self) -> None:
-        self._ended = self._schedule.now()
         self._waiting.clear()
         await asyncio.gather(*self._callers)
 

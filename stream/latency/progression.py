@@ -12,7 +12,7 @@ from tagstream.stream.latency.plan import LoadPlan
 from tagstream.stream.monitor.measures.durations import Durations
 
 _INTERVALS = 100
-_LEAST_POSTS = 10  # in an interval, on average
+_LEAST_POSTS = 50  # in an interval, on average
 
 Floats = NDArray[np.float64]
 
@@ -26,9 +26,14 @@ class Periods:
         self._scored = np.zeros(len(edges) + 1, np.int64)  # with a place before and after
         self._latencies = defaultdict[int, Durations](Durations)
 
-    def add(self, planned: Floats, finished: Floats, is_measured: NDArray[np.bool_]) -> None:
-        """Times are in seconds from the end of the warm-up."""
-        np.add.at(self._scored, np.searchsorted(self._edges, finished, "right"), 1)
+    def add(
+        self, planned: Floats, finished: Floats, is_measured: NDArray[np.bool_], lag: float = 0
+    ) -> None:
+        """Times are in seconds from the end of the warm-up.
+
+        `lag` is the least time that a post takes, which is no backlog.
+        """
+        np.add.at(self._scored, np.searchsorted(self._edges, finished - lag, "right"), 1)
         # A planned time was rounded as a Unix time, and may lie just before its period's edge.
         periods = np.searchsorted(self._edges[1:-1], planned + 1e-6, "right")
         for period in np.unique(periods[is_measured]).tolist():
@@ -55,6 +60,8 @@ class Progression:
         self.stages = Periods(plan, plan.edges)
         self.intervals = Periods(plan, np.linspace(0, plan.duration, intervals + 1).tolist())
 
-    def add(self, planned: Floats, finished: Floats, is_measured: NDArray[np.bool_]) -> None:
-        self.stages.add(planned, finished, is_measured)
-        self.intervals.add(planned, finished, is_measured)
+    def add(
+        self, planned: Floats, finished: Floats, is_measured: NDArray[np.bool_], lag: float = 0
+    ) -> None:
+        self.stages.add(planned, finished, is_measured, lag)
+        self.intervals.add(planned, finished, is_measured, lag)

@@ -58,7 +58,7 @@ class Trial:
     @property
     def silence(self) -> str | None:
         """A model that answers nothing is quick for the wrong reason."""
-        silent = [name for name, model in self.models.items() if model["coverage"] == 0]
+        silent = [n for n, m in self.models.items() if m["coverage"] == 0 and not m["errors"]]
         return f"model {silent[0]} recommended nothing for any post" if silent else None
 
     def failure(self, max_p99: float | None = None) -> str | None:

@@ -74,3 +74,9 @@ class LatencySpec(DataSpec):
         self.refuse("does nothing in a load test", "resume", "window")
         if self.load.needs_search and self.kafka.topic and not self.sending.append:
             raise InputError("a search sends many replays: leave out --topic, or add --append")
+
+    def command_line(self) -> list[str]:
+        words = super().command_line()
+        if self.max_p99 is not None:
+            words[words.index("--max-p99") + 1] += "s"  # as text, it needs a unit
+        return words

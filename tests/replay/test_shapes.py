@@ -6,7 +6,9 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.post import Post
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import Schedule, paced
+from tagstream.replay.replayer.through import through_kafka
 from tagstream.replay.timetable import Timetable, fitted
+from tagstream.transport.settings import Endpoint
 from tests.support.kafka import Listed, everything, some_posts
 
 
@@ -71,6 +73,13 @@ def test_the_schedule_is_that_of_the_numbers_however_they_are_cut(shape, arrival
     for seconds in (200.003, 0.501, 7.7001):
         assert timetable.due_before(seconds) == np.count_nonzero(times < seconds)
     assert not pace.flat_out and Pace.of(**pace.to_dict()) == pace
+
+
+def test_a_replay_through_kafka_follows_the_rhythm(cluster):
+    posts = [Post("u", f"r{n}", 3_600.0 * (n >= 30), ("a",)) for n in range(40)]
+    with through_kafka(Listed(posts), Endpoint(cluster.address), Pace(500, rhythm=0.08)) as topic:
+        planned = everything(topic).extra("planned")
+    assert planned[30] - planned[0] == pytest.approx(0.08 / 24, abs=1e-5)
 
 
 def test_a_shaped_source_sends_nothing_early():

@@ -68,6 +68,13 @@ class Mock:
             self.port = runner.addresses[0][1]
             return runner
 
+        async def stop():
+            await runner.cleanup()
+            left = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in left:
+                task.cancel()
+            await asyncio.gather(*left, return_exceptions=True)
+
         loop = asyncio.new_event_loop()
         runner = loop.run_until_complete(start())
         thread = threading.Thread(target=loop.run_forever)
@@ -75,7 +82,7 @@ class Mock:
         try:
             yield self
         finally:
-            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            asyncio.run_coroutine_threadsafe(stop(), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
             loop.close()

@@ -61,6 +61,15 @@ def test_posts_wait_at_the_cap_and_their_wait_counts(monkeypatch):
     assert trial.models["m"]["learn"] is None and "did not keep up" in test.failure
 
 
+def test_one_straggler_does_not_lower_the_achieved_rate():
+    async def straggle(request, number):
+        await asyncio.sleep(0.9 if number == 20 else 0)
+
+    with Mock(straggle).running() as mock:
+        trial = load_tested(mock, ",learn=false", rate=100, duration=0.3).trial
+    assert trial.achieved_rate > 30 / trial.end_to_end["max"]
+
+
 def test_quick_failures_do_not_pass_for_speed():
     async def flaky(request, number):
         return web.Response(status=503) if request.path == "/predict" and number % 5 == 0 else None
@@ -114,6 +123,7 @@ def test_a_saved_result_repeats_its_test_and_a_report_has_its_charts(tmp_path):
     posts, saved, report = (tmp_path / name for name in ("p.jsonl", "saved.json", "report.html"))
     replay.write(POSTS, posts)
     load = ["--stages", "500:50ms,500-900:50ms", "--arrivals", "poisson", "--warm-up", "0s"]
+    load += ["--max-p99", "1h"]
     found = printed_json(
         "latency", posts, "-m", "mp", *load, "--save-result", saved, "--report", report
     )
@@ -121,7 +131,8 @@ def test_a_saved_result_repeats_its_test_and_a_report_has_its_charts(tmp_path):
     assert (found["kind"], found["fingerprint"]) == ("latency", replay.read(posts).fingerprint)
     page = report.read_text()
     assert all(
-        text in page for text in ("Latency over time", "by percentile", "mp learn", "--stages")
+        text in page
+        for text in ("Latency over time", "by percentile", "mp learn", "--max-p99 3600s")
     )
     assert printed_json("latency", "--config", saved)["posts"] == found["posts"]
     assert printed_json("latency", "--config", saved, "--seed", 1)["posts"] != found["posts"]
