@@ -4,6 +4,7 @@ The loop never pauses, so it sees at once when a service closes an idle connecti
 """
 
 import asyncio
+import atexit
 import os
 import threading
 from collections.abc import Coroutine, Mapping
@@ -33,6 +34,7 @@ class Client:
         self._thread = threading.Thread(target=self.loop.run_forever, name="http", daemon=True)
         self._thread.start()
         self._session = self.run(self._open(headers))
+        atexit.register(self.close)
 
     def run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
         """Have the loop do some work, and wait for it. Ctrl-C cancels it."""
@@ -69,6 +71,7 @@ class Client:
         return answer
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self.run(self._shut())
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
