@@ -25,7 +25,7 @@ OF_OBSERVERS = ("--predictions", "--suite", "--splits", "--intervals or --agains
 def of_evaluation(models: Mapping[str, Model], settings: Settings) -> Identity:
     identity: Identity = {"the models": [redacted(name) for name in models]}
     for name, model in models.items():
-        identity[f"{redacted(name)} as"] = spec_of(model)
+        identity[f"{redacted(name)} as"] = redacted(spec_of(model))
         if isinstance(model, Recommender) and model.has_state:
             identity[f"{redacted(name)} trained until"] = str(model.state["clock"])
     return identity | as_options(settings.summary())

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 _PARAMETER = re.compile(
     r"((?:password|passwd|secret|token|[_-]key|apikey|credentials?)=)[^,]*", re.I
 )
+_QUERY = re.compile(r"""([?&][\w.-]+=)(?:(?!,\w+=)[^&)\s'"])*""")
 _LOGIN = re.compile(r"(?<=://)[^/@\s]*@")
 
 
 def redacted(text: str) -> str:
-    """`my.Model:api_key=abc` becomes `my.Model:api_key=***`, and a URL loses its login."""
-    return _LOGIN.sub("***@", _PARAMETER.sub(r"\1***", text))
+    """`my.Model:api_key=abc` becomes `my.Model:api_key=***`, and a URL loses its login and query."""
+    return _LOGIN.sub("***@", _PARAMETER.sub(r"\1***", _QUERY.sub(r"\1***", text)))
 
 
 def public_names(names: Iterable[str]) -> dict[str, str]:

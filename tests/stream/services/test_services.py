@@ -260,13 +260,13 @@ def test_secrets_reach_the_service_and_nothing_else(monkeypatch, tmp_path, caplo
     monkeypatch.setenv("OUR_HEADERS", "X-Api-Key: hush1\nX-Team: a, b")
     monkeypatch.setenv("OUR_BEARER", "hush2")
     with failing(lambda number: number == 5, answering(status=401)) as mock:
-        more = "?ids=1,2&api_key=hush3,headers=OUR_HEADERS,bearer=OUR_BEARER,learn=false"
+        more = "?ids=1,2&sig=hush3,predict=predict?code=hush4,headers=OUR_HEADERS,bearer=OUR_BEARER,learn=false"
         options = {"checkpoint": tmp_path / "saved", "report": tmp_path / "report.html"}
         result = stream.evaluate(POSTS, f"http:url={mock.url}{more}", **options)
     request = mock.requests[0][0]
     assert (request.headers["X-Api-Key"], request.headers["X-Team"]) == ("hush1", "a, b")
     assert request.headers["Authorization"] == "Bearer hush2"
-    assert dict(request.query) == {"ids": "1,2", "api_key": "hush3"}
+    assert dict(request.query) == {"ids": "1,2", "sig": "hush3", "code": "hush4"}
     assert "hush" not in str(result.to_dict()) + caplog.text
     assert not any(b"hush" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
