@@ -58,7 +58,9 @@ def simplified(array: pa.Array) -> pa.Array:
     if kind == pa.string():
         return array
     if pa.types.is_dictionary(kind):
-        return simplified(array.dictionary).take(array.indices)
+        if pa.types.is_string_view(kind.value_type):  # from which Arrow cannot take
+            return simplified(array.dictionary).take(array.indices)
+        return simplified(array.dictionary_decode())
     if pa.types.is_run_end_encoded(kind):
         return simplified(pc.run_end_decode(array))
     if pa.types.is_floating(kind):

@@ -16,7 +16,7 @@ EXTRA = "extra:"
 
 def _person(role: str) -> str:
     """Names for someone in a role. Two people may share a name, so that comes last."""
-    keys = ("", "id", "userid", "username", "login", "screenname", "handle", "name")
+    keys = ("", "id", "userid", "accountid", "username", "login", "screenname", "handle", "name")
     return " ".join(role + key for key in keys)
 
 
@@ -36,7 +36,7 @@ _COMMON = {
         hashtag tagid tagstring entitieshashtags labelsnodes tagsnodes""",
     "text": "text title headline subject description",
     "body": """body bodytext bodymarkdown selftext description content abstract bodyhtml
-        contenthtml""",
+        contenthtml fulltext""",
     "topics": "topics",
     "suggested": "suggested suggestedtags suggestions",
     "extra_fields": "extrafields",

@@ -67,14 +67,14 @@ def _of_numbers(numbers: Floats, clock: Clock) -> Floats:
             seconds[is_likely(numbers, unit)] = np.nan
         return seconds
     sizes = np.array([*PER_SECOND.values()])
-    seconds = numbers / sizes[np.searchsorted(1e11 * sizes[:-1], abs(numbers), "right")]
+    by_size: Floats = numbers / sizes[np.searchsorted(1e11 * sizes[:-1], abs(numbers), "right")]
     if len(compact := compact_dates(numbers)):
         digits = numbers[compact].astype(np.int64)
         digits *= np.where(digits < 1e8, 10**6, np.where(digits < 1e12, 100, 1))
         ids, days = intern(pa.array(digits // 10**6).cast(pa.string()))
         of_day = digits // 10**4 % 100 * 3600 + digits // 100 % 100 * 60 + digits % 100
-        seconds[compact] = _each(days, clock)[ids] + of_day
-    return seconds
+        by_size[compact] = _each(days, clock)[ids] + of_day
+    return by_size
 
 
 def _of_dates(dates: pa.Array) -> Floats:

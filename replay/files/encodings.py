@@ -7,14 +7,15 @@ from typing import Any
 from tagstream.posts.errors import InputError
 from tagstream.replay.files.inputs import File
 
-WESTERN = "cp1252"
+_WESTERN = "cp1252"
 
 _SAMPLE_BYTES = 1 << 21
+_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]")
 _LINE_BEYOND_ASCII = re.compile(rb"(?m)^[\x00-\x09\x0b-\x7f]*+[\x80-\xff].*\n?")
 
 # Among all code pages, a short text is often taken for another script's. So the choice is narrowed.
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_LATIN = [WESTERN, "cp1250", "cp1254"]
+_LATIN = [_WESTERN, "cp1250", "cp1254"]
 _OTHER_SCRIPTS = [
     "cp1251",
     "koi8_r",
@@ -37,7 +38,8 @@ def known(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def detect(file: File, unless_utf8: str = "") -> str:
+def detect(file: File, is_western: bool = False) -> str:
+    """`is_western` says that a file is, unless it is UTF-8, as some publishers' files are."""
     with file.open() as stream:  # plain ASCII tells nothing, so the sample starts where that ends
         pieces = iter(lambda: stream.read(_SAMPLE_BYTES), b"")
         sample = next((piece for piece in pieces if b"\0" in piece or not piece.isascii()), b"")
@@ -47,8 +49,8 @@ def detect(file: File, unless_utf8: str = "") -> str:
     sample = sample[: sample.rfind(b"\n") + 1 or None] if is_cut else sample
     text = sample.decode(errors="ignore")
     stray_bytes = len(sample) - len(text.encode())
-    if stray_bytes and unless_utf8:
-        return unless_utf8
+    if stray_bytes and is_western:
+        return "latin_1" if _NOT_WESTERN.search(sample) else _WESTERN
     if len(text) - len(text.encode("ascii", "ignore")) >= stray_bytes:
         return "utf-8"  # a line with a stray byte is then refused by its number
     sample = b"".join(_LINE_BEYOND_ASCII.findall(sample))
@@ -61,15 +63,13 @@ def _likeliest(sample: bytes, encodings: list[str]) -> str:
     from charset_normalizer import from_bytes
 
     found = [*from_bytes(sample, cp_isolation=encodings, threshold=1.0)]
-    if encodings is _LATIN and (
-        not found or any(WESTERN in m.could_be_from_charset for m in found)
-    ):
-        return WESTERN  # the library cannot tell these apart well, and this is by far the commonest
+    if encodings is _LATIN and any(_WESTERN in match.could_be_from_charset for match in found):
+        return _WESTERN  # the library cannot tell these apart well, and this is the commonest
     rivals = [match for match in found if _is_rival(match, found[0])]
     if found and encodings is _WIDE:
-        return found[0].encoding
+        return str(found[0].encoding)
     if len(rivals) == 1 and found[0].coherence and found[0].encoding not in _LATIN:
-        return found[0].encoding
+        return str(found[0].encoding)
     likely = f", perhaps --encoding {found[0].encoding}" if found else ""
     raise InputError(f"it is no text, or its encoding is unclear: give --encoding{likely}")
 

@@ -72,11 +72,11 @@ class Lines:
 
 
 class Text:
-    """A file with its encoding. A publisher's format may say what that is `unless_utf8`."""
+    """A file with its encoding."""
 
-    def __init__(self, file: File, encoding: str | None = None, unless_utf8: str = "") -> None:
+    def __init__(self, file: File, encoding: str | None = None, is_western: bool = False) -> None:
         self.file = file
-        self.encoding = encodings.known(encoding or encodings.detect(file, unless_utf8))
+        self.encoding = encodings.known(encoding or encodings.detect(file, is_western))
 
     @cached_property
     def head(self) -> str:

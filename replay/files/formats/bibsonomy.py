@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.replay.files.encodings import WESTERN
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, split
 from tagstream.replay.files.lines import Text
 from tagstream.replay.files.rows import Rows, Table
@@ -32,7 +31,7 @@ def table(text: Text, options: ReadOptions) -> Table:
         (
             split(rows, "\t", _CONTENTS[name])
             for name, file in sides.items()
-            for rows in _records(Text(file, options.encoding, WESTERN))
+            for rows in _records(Text(file, options.encoding, is_western=True))
         ),
         "resource",
         "text",

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields
 from tagstream.posts.fields.names import plain
-from tagstream.replay.files.encodings import WESTERN
 from tagstream.replay.files.formats import delimited
 from tagstream.replay.files.formats.splitting import Lookup, a_tag_a_row, lines_of, split
 from tagstream.replay.files.lines import Text
@@ -71,7 +70,7 @@ def hetrec(text: Text, options: ReadOptions) -> Table:
     names_file = text.file.beside("tags.dat")
     if names_file is None:
         raise InputError("tags.dat is not beside it: to take ids for tags, give --format tsv")
-    names_text = Text(names_file, options.encoding, WESTERN)
+    names_text = Text(names_file, options.encoding, is_western=True)
     names = Lookup.of((split(r, "\t", {"id": 0, "tag": 1}, 2) for r in lines_of(names_text)), "tag")
 
     def blocks() -> Iterator[Rows]:
@@ -114,7 +113,7 @@ def _titled(
         return Table.fixed(
             f"{description} (without {name}, so no text)", blocks, fields, names=names
         )
-    titles = Lookup.of(parse(Text(side, unless_utf8=WESTERN)), "text")
+    titles = Lookup.of(parse(Text(side, is_western=True)), "text")
 
     def with_titles() -> Iterator[Rows]:
         for rows in blocks():

@@ -28,7 +28,7 @@ ASSIGNMENT = re.compile(r"\s*(?:(?:var|let|const) )?[A-Za-z_$][\w.$]* *= *(?=[\[
 
 _BETWEEN = re.compile(r"[\s,;]*")
 _SAMPLE = 50  # records at each path
-_LOOKED_AT = 5_000  # items of arrays, in search of the records
+_SEARCHED = 4 << 20  # bytes in which the records are looked for
 _DEEPEST = 8
 
 
@@ -47,7 +47,7 @@ def find_records(text: Text, options: ReadOptions) -> KeyPath:
     best = _fit(samples[()], options.fields)
     if best < len(REQUIRED):
         with suppress(InputError):
-            for path, item in islice(_Reader(text).items(wanted=None), _LOOKED_AT):
+            for path, item in _Reader(text, _SEARCHED).items(wanted=None):
                 if item.startswith("{") and len(samples[path]) < _SAMPLE:
                     samples[path].append(Json().parse(item.encode()))
     fits = {path: _fit(sample, options.fields) for path, sample in samples.items()}
@@ -98,8 +98,9 @@ class _Broken(InputError):
 
 
 class _Reader:
-    def __init__(self, text: Text) -> None:
-        self._pieces, self._encoding = text.pieces(lines.BLOCK_BYTES), text.encoding
+    def __init__(self, text: Text, limit: int | None = None) -> None:
+        self._pieces = islice(text.pieces(lines.BLOCK_BYTES), limit and limit // lines.BLOCK_BYTES)
+        self._encoding = text.encoding
         self._decode = codecs.getincrementaldecoder("utf-8")().decode
         self._parse = json.JSONDecoder(parse_int=str, strict=False).raw_decode
         self._buffer, self._at = "", 0

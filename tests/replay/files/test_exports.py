@@ -217,7 +217,8 @@ def test_a_code_page_is_recognised(file, ascii_rows, repeats):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Привет", "cp1251"), ("Gęślą jaźń, żółć", "cp1250"), ("天気", "cp932")]
+    ("text", "encoding"),
+    [("Привет", "cp1251"), ("Gęślą jaźń, żółć", "cp1250"), ("今日はいい天気です", "cp932")],
 )
 def test_an_unclear_code_page_is_not_guessed(file, text, encoding):
     path = file(f"user\ttag\ttime\ttitle\nu\ta\t{T}\t{text}\n".encode(encoding))
