@@ -56,6 +56,8 @@ class Significance(UserSums):
 
     def start(self, evaluation: Evaluation) -> None:
         super().start(evaluation)
+        left_out = evaluation.models.keys() - self.models
+        self.pairs = [pair for pair in self.pairs if left_out.isdisjoint(pair)]
         for name in (*self.against, *(name for pair in self.pairs for name in pair)):
             self._require(name)
         self._estimates: dict[tuple[str, str], _Estimate] = {}

@@ -213,7 +213,10 @@ def _with_suite(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entries(datasets: Any) -> list[dict[str, Any]]:
-    """From a list, or a table that names them. Each is a path, a table of keys, or posts."""
+    """From a list, or a table that names them. Each is a path, a table of keys, or posts.
+
+    One that has `datasets` of its own is a group of them, which share its other keys.
+    """
 
     def keys(one: Any) -> dict[str, Any]:
         if isinstance(one, Mapping):
@@ -227,7 +230,11 @@ def _entries(datasets: Any) -> list[dict[str, Any]]:
         entries = [keys(one) for one in listed if one is not None]
     if not entries:
         raise InputError("it names no `datasets`: list them, or give --dataset FILE")
-    return entries
+    found = []
+    for entry in entries:
+        members = _entries(entry.pop("datasets")) if "datasets" in entry else [{}]
+        found += [entry | member for member in members]
+    return found
 
 
 def _experiment(values: dict[str, Any], folder: Path) -> Experiment:
