@@ -260,7 +260,8 @@ def test_secrets_reach_the_service_and_nothing_else(monkeypatch, tmp_path, caplo
     monkeypatch.setenv("OUR_HEADERS", "X-Api-Key: hush1\nX-Team: a, b")
     monkeypatch.setenv("OUR_BEARER", "hush2")
     with failing(lambda number: number == 5, answering(status=401)) as mock:
-        more = "?ids=1,2&sig=hush3,predict=predict?code=hush4,headers=OUR_HEADERS,bearer=OUR_BEARER,learn=false"
+        more = "?ids=1,2&sig=hush3,predict=predict?code=hush4"
+        more += ",headers=OUR_HEADERS,bearer=OUR_BEARER,learn=false"
         options = {"checkpoint": tmp_path / "saved", "report": tmp_path / "report.html"}
         result = stream.evaluate(POSTS, f"http:url={mock.url}{more}", **options)
     request = mock.requests[0][0]
