@@ -11,7 +11,7 @@ _LOGIN = re.compile(r"(?<=://)[^/@\s]*@")
 
 
 def redacted(text: str) -> str:
-    """`my.Model:api_key=abc` becomes `my.Model:api_key=***`, and a URL loses its login and query."""
+    """`my.Model:api_key=abc` becomes `my.Model:api_key=***`. A URL loses its login and query."""
     return _LOGIN.sub("***@", _PARAMETER.sub(r"\1***", _QUERY.sub(r"\1***", text)))
 
 
