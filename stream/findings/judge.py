@@ -53,7 +53,7 @@ class Judge(Observer):
 
     def observe(self, step: Step) -> None:
         rows = np.flatnonzero(step.scored | step.late)
-        answers = [
+        answers: list[Any] = [
             output.recommended(slice(None)).take(rows).to_pylist() if self._measures else []
             for output in step.outputs.values()
         ]

@@ -89,7 +89,12 @@ class Significance(UserSums):
 
         if ours.by_user is None or theirs.by_user is None:
             gains = np.empty(0) if varied is None else statistics.gains_of(varied, 0 * varied)
-            by_user = {"verdict_by_user": None, "users_better": None, "users_worse": None, "p": {}}
+            by_user: dict[str, Any] = {
+                "verdict_by_user": None,
+                "users_better": None,
+                "users_worse": None,
+                "p": {},
+            }
         else:
             both = ~np.isnan(ours.by_user + theirs.by_user)
             means = sign * ours.by_user[both], sign * theirs.by_user[both]

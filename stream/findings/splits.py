@@ -86,7 +86,7 @@ class Splits(BufferedObserver):
         self.settle()
         rows = [(*key, *item) for key, counts in self._counts.items() for item in counts.items()]
         names = packed(split.name for split in self.splits)
-        saved = {"splits": names, "counts": np.array(rows, np.int64).reshape(-1, 5)}
+        saved: Arrays = {"splits": names, "counts": np.array(rows, np.int64).reshape(-1, 5)}
         for place, tally in enumerate(self._tallies.values()):
             saved |= {f"{place}.{name}": array for name, array in tally.save().items()}
         return saved | {"tallied": packed(self._tallied())}

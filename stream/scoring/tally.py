@@ -87,7 +87,7 @@ class Tally:
     def figures(self, average: str, vocabulary: Sequence[str]) -> Floats:
         """By model and measure. One that does not exist is NaN."""
         totals, weights = (_added_up(column) for column in self.weighted(average))
-        return self._figures(totals[None], weights[None], [-1], vocabulary)[0]
+        return self._figures(totals[None], weights[None], [-1], vocabulary)[0, :]
 
     def folds(self) -> list[int]:
         """Those that have users."""

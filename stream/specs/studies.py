@@ -37,7 +37,7 @@ def _named_models(value: Any) -> dict[str, Any]:
     """From a list, or a table that names them. In Python, one may be a class or a `Grid`."""
     listed = value if isinstance(value, list | tuple) else [value]
     pairs = [(getattr(one, "__name__", None) or getattr(one, "name", one), one) for one in listed]
-    found = {}
+    found: dict[Any, Any] = {}
     for name, model in value.items() if isinstance(value, Mapping) else pairs:
         if not (isinstance(model, str) or callable(model) or hasattr(model, "candidates")):
             raise InputError(f"{model!r} is not a description such as 'bll_c:d=0.3', or a class")

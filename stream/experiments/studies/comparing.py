@@ -72,7 +72,7 @@ def _comparisons(experiment: Experiment, runs: Runs, users: str, measure: Measur
     """Paired jackknife tests on the mean over seeds, corrected together by Holm's method."""
     shown = shown_names(experiment)
     pairs = [(shown[one], shown[other]) for one, other in experiment.tested_pairs]
-    tests = []
+    tests: list[Row] = []
     for one, other in pairs or combinations(runs, 2):
         ours, theirs = ([record["folds"][users] for record in runs[m]] for m in (one, other))
         test = _test(ours, theirs, measure.name, experiment.confidence) if ours and theirs else {}

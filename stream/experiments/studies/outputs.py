@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from tagstream.replay.files.output import replacing
@@ -102,7 +103,9 @@ def _figure(chart: LineChart) -> Any:
     with drawing.styled_figure(6.5, max(3.2, 0.22 * len(chart.lines))) as figure:
         axes, lines = figure.subplots(), {}
         for place, line in enumerate(chart.lines):
-            [lines[line.label]] = axes.plot(line.x, line.y, **drawing.line_style(place))
+            [lines[line.label]] = axes.plot(
+                line.x, np.array(line.y, float), **drawing.line_style(place)
+            )
         axes.set(xlabel="Posts scored", ylabel=chart.title)
         drawing.legend(figure, lines)
     return figure

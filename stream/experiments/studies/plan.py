@@ -73,7 +73,8 @@ def plan_study(study: StudySpec, folder: Path) -> Plan:
     with at(study.file):
         check_services(runs)
 
-    plan, read = Plan([], []), {}
+    plan = Plan([], [])
+    read: dict[object, SharedPosts] = {}
 
     def posts_of(experiment: Experiment, spec: Spec) -> SharedPosts:
         """Read once, unless the seed chooses the users."""

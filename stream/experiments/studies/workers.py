@@ -108,13 +108,11 @@ class Cluster:
         self._posts: dict[SharedPosts, Any] = {}
 
     def run(self, work: Work) -> Iterator[tuple[Job, Record]]:
-        import cloudpickle
-
         jobs = {}
         for job, posts in work:
             if posts not in self._posts:
                 self._posts[posts] = self._send(posts.portable())
-            sent = cloudpickle.dumps(job), self._posts[posts], self._code
+            sent = self._dask.protocol.pickle.dumps(job), self._posts[posts], self._code
             jobs[self._client.submit(_run_on_cluster, *sent, pure=False)] = job
         for done in self._dask.as_completed(jobs, loop=self._client.loop):
             try:

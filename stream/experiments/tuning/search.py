@@ -138,7 +138,8 @@ def run_tuning(
                 figures[job.name] = figures_in(record)[measure.name]
                 progress(len(figures), len(makers))
 
-    choices, finalists = {}, {}
+    choices: dict[str, Choice] = {}
+    finalists: dict[str, Any] = {}
     for grid in searched:
         ranked = period.ranked({name: figures[name] for name in grid.candidates})
         best, default = next(iter(ranked)), next(iter(grid.defaults), "")

@@ -1,7 +1,9 @@
 import json
 import shutil
+import socket
 import statistics
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +14,12 @@ from scipy import stats
 
 from tagstream import replay, stream
 from tagstream.cli.main import program
+from tagstream.models import builtin_models
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.stream.experiments import Grid, run_suite, study, tune
 from tagstream.stream.experiments.studies import code
 from tagstream.stream.findings.statistics import holm, jackknife
+from tagstream.stream.specs.studies import StudySpec
 from tests.support.programs import need, printed_json
 from tests.support.scripted import Always, Previous, post, random_posts
 
@@ -113,7 +117,8 @@ def test_baselines_are_tuned_too_and_never_on_the_later_period(folder):
         assert (
             figure == stream.evaluate(folder / "a.jsonl", model, until=later_start)[model]["f1@5"]
         )
-    assert result.cells[1]["chosen"] == max(earlier := result.cells[1]["earlier"], key=earlier.get)
+    earlier = result.cells[1]["earlier"]
+    assert result.cells[1]["chosen"] == max(earlier, key=earlier.get)
     assert (
         study(written(folder, models=["mp_ur:beta=0|1", "bll"], tune=False)).cells[1]["chosen"]
         == "bll"
@@ -184,13 +189,33 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
         ({"models": ["bll:d=0|1"], "score_last": "9y"}, "dataset a.jsonl: .*the earlier period"),
         ({"models": ["bll:d=0|1"], "score_last": "all"}, "no earlier period"),
         ({"protocol": "last-post", "delay": "1h"}, "cannot go with last-post"),
-        ({"models": ["http:url=http://127.0.0.1:1"], "seeds": [0, 1]}, "needs learn=false"),
     ],
-    ids=range(15),
+    ids=range(14),
 )
 def test_the_whole_file_is_checked_before_any_cell_runs(folder, keys, cause):
     with pytest.raises(InputError, match=cause):
         study(written(folder, **keys), progress=lambda *_: pytest.fail())
+
+
+def test_a_service_is_not_taught_in_several_cells(folder):
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        model = f"http:url=http://127.0.0.1:{own.getsockname()[1]}"
+        with pytest.raises(InputError, match="needs learn=false"):
+            study(written(folder, models=[model], seeds=[0, 1]))
+
+
+def test_datasets_of_a_group_share_its_keys_and_each_is_read_once(folder, monkeypatch):
+    group = {"delay": "1h", "datasets": {"one": folder / "a.jsonl", "two": folder / "b.jsonl"}}
+    read, files = replay.read, []
+    monkeypatch.setattr(replay, "read", lambda file, *more: files.append(file) or read(file, *more))
+    cells = study(datasets=[group, folder / "a.jsonl"], models="mp", seeds=[0, 1]).cells
+    found = [(cell["dataset"], cell["spec"]["delay"]) for cell in cells[::2]]
+    assert (found, len(files)) == ([("one", 3600), ("two", 3600), ("a.jsonl", 0)], 2)
+
+
+def test_the_study_behind_the_findings_has_every_model(data):
+    spec = StudySpec.of(Path(__file__).parents[3] / "benchmarks" / "findings.toml")
+    assert builtin_models().keys() <= spec.experiments[0].models.keys()
 
 
 def test_marks_ranks_and_latex(folder):

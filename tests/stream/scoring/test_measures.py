@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import socket
 from collections import Counter, defaultdict
 from statistics import fmean
 
@@ -207,10 +208,20 @@ def test_a_bad_measure_is_named(posts, metrics, cause):
 @pytest.mark.parametrize(
     "options", [{"metrics": "gini@5"}, {"average": "user"}, {"by_tag": True}, {"disagreements": 3}]
 )
-def test_a_group_refuses_what_needs_every_post(options, monkeypatch):
-    monkeypatch.setattr("tagstream.stream.running._Run._work_in_group", lambda *_: pytest.fail())
-    with pytest.raises(InputError, match="not with --group"):
-        stream.evaluate(None, MODELS, kafka="127.0.0.1:1", topic="t", group="g", **options)
+def test_a_group_refuses_what_needs_every_post(options):
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        kafka = f"127.0.0.1:{own.getsockname()[1]}"
+        with pytest.raises(InputError, match="not with --group"):
+            stream.evaluate(None, MODELS, kafka=kafka, topic="t", group="g", **options)
+
+
+def test_a_challenger_joins_a_run_with_measures_of_the_past(posts, tmp_path):
+    options = {"metrics": MEASURES, "average": "user", "by_tag": True, "splits": True}
+    before = stream.evaluate(posts, MODELS, checkpoint=tmp_path, intervals=True, **options)
+    after = stream.evaluate(posts, [*MODELS, "bll"], checkpoint=tmp_path, intervals=True, **options)
+    assert chosen(after["mp"]) == chosen(before["mp"])
+    assert after["bll"]["novelty@3"] is None
+    assert tables(after)["tags"] == tables(before)["tags"]
 
 
 def test_tags_and_disagreements(posts, tmp_path):
