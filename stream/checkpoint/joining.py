@@ -16,8 +16,6 @@ from tagstream.stream.result import Result, figures_of
 from tagstream.stream.runners.base import Saved
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
-_TEXT_LISTS = ("words", "texts", "links", "topics")
-
 
 def with_challengers(saved: Saved, evaluation: Evaluation, challengers: Sequence[str]) -> Saved:
     """What an evaluation saved, as if these models had been in it and learned nothing so far."""
@@ -43,7 +41,7 @@ def with_challengers(saved: Saved, evaluation: Evaluation, challengers: Sequence
 def _empty_text_lists(queue: Saved) -> Saved:
     """If no model read text before, the posts that wait have none, yet each needs its lists."""
     waiting, added = queue["entries.length"], {}
-    for name in _TEXT_LISTS:
+    for name in (path.removesuffix(".ends.item") for path in queue if path.endswith(".ends.item")):
         if not len(queue[f"{name}.ends.item"]):
             added[f"{name}.ends.length"] = waiting
             added[f"{name}.ends.item"] = np.zeros(waiting.item(), np.int64)
