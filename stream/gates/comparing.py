@@ -66,7 +66,9 @@ def _judge(old: SavedResult, new: SavedResult, spec: CompareSpec) -> Verdict:
             checks += accuracy_checks(old, new, pairs, spec)
             users = len(new.content["by_user"]["posts"])
             level = f"{spec.confidence * 100:g}%"
-            notes.insert(0, f"Intervals are {level}, from a bootstrap over {users:,} users.")
+            notes.insert(
+                0, f"Low and High are a {level} interval, from a bootstrap over {users:,} users."
+            )
     if new.is_latency:
         checks += soundness_checks(new)
     content = new.content | {"models": {name: new.models[name] for name in judged}}

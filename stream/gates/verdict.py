@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -65,12 +66,15 @@ class Verdict:
         return f"{outcome} check{'s' * (total != 1)}: {self.subject}"
 
     def table(self) -> Table:
-        """Figures of many units share a column, so each is spelled by its measure."""
+        """Without the columns that no check fills."""
         titles = ["Result", "Model", "Measure", "Must be", "Verdict"]
-        figures = ["Old", "New", "Difference", "Interval"]
+        figures = ["Old", "New", "Difference", "Low", "High"]
         rows = [_row(check) for check in self.checks]
-        columns = [*map(Column, titles), *(Column(title, str) for title in figures)]
-        used = [place for place in range(len(columns)) if any(row[place] for row in rows)]
+        columns = [
+            *map(Column, titles),
+            *(Column(title, attrgetter("spelled")) for title in figures),
+        ]
+        used = [place for place in range(len(columns)) if any(r[place] is not None for r in rows)]
         cells = [[row[place] for place in used] for row in rows]
         return Table(self.headline, [columns[place] for place in used], cells, self.notes)
 
@@ -112,17 +116,24 @@ def spelling_of(measure: str) -> Callable[[float], str]:
     return lambda figure: f"{figure:,.0f}" if figure % 1 == 0 or figure > 100 else f"{figure:.4f}"
 
 
-def _row(check: Check) -> list[str | None]:
-    spell = spelling_of(check.measure)
+class _Figure(float):
+    """A number that knows its spelling, since figures of many units share a column."""
 
-    def signed(figure: float) -> str:
-        return ("-" if figure < 0 else "+") + spell(abs(figure))
+    spelled: str
 
-    low, high, difference = check.low, check.high, check.difference
+
+def _cell(figure: float | None, measure: str, is_signed: bool) -> _Figure | None:
+    if figure is None:
+        return None
+    cell, sign = _Figure(figure), "-" if figure < 0 else "+" * is_signed
+    cell.spelled = sign + spelling_of(measure)(abs(figure))
+    return cell
+
+
+def _row(check: Check) -> list[Any]:
     return [
         *("pass" if check.passed else "FAIL", check.model, check.measure, check.rule),
         check.verdict,
-        *(None if figure is None else spell(figure) for figure in (check.old, check.new)),
-        None if difference is None else signed(difference),
-        None if low is None or high is None else f"{signed(low)} to {signed(high)}",
+        *(_cell(figure, check.measure, False) for figure in (check.old, check.new)),
+        *(_cell(gain, check.measure, True) for gain in (check.difference, check.low, check.high)),
     ]
