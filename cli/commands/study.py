@@ -3,6 +3,7 @@
 import click
 
 from tagstream.cli.flags import TablePrinting, takes
+from tagstream.cli.lifetime import INTERRUPTED
 from tagstream.cli.printing import aside, notice, print_json, progress_bar
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.replay.suite_files import SUITE_FILES
@@ -31,8 +32,12 @@ def command(spec: StudyCommand, printing: TablePrinting) -> None:
     from tagstream.cli.results import print_tables
     from tagstream.stream.experiments.studies.api import study
 
-    with aside(), progress_bar() as progress:
-        result = study(progress=progress, **spec.given())
+    try:
+        with aside(), progress_bar() as progress:
+            result = study(progress=progress, **spec.given())
+    except KeyboardInterrupt:
+        notice("Interrupted. With --output, the same command goes on from the finished cells.")
+        raise click.exceptions.Exit(INTERRUPTED) from None
     if printing.as_json:
         print_json(result.to_dict())
     else:

@@ -30,30 +30,30 @@ class UserCode:
     sources: Mapping[str, Path]
     """Python files that are in no installed package, by their paths below their roots."""
 
-    others: tuple[Path, ...]
-    """Installed modules, and files that parameters name. Workers must have these already."""
+    installed: tuple[Path, ...]
+    """Modules that workers must have already."""
 
     @classmethod
     def of(cls, descriptions: Iterable[str]) -> "UserCode":
         """What these descriptions or module names mention, and all that that imports."""
         texts = list(descriptions)
         wanted = [name for text in texts for name in _DOTTED.findall(text) or [text]]
-        others = {Path(v) for text in texts for v in _VALUE.findall(text) if _exists(v)}
+        installed = set()
         sources: dict[str, Path] = {}
         while wanted:
             for below, file in _files_of(wanted.pop()):
                 if _is_installed(file):
-                    others.add(file)
+                    installed.add(file)
                 elif below not in sources:
                     sources[below] = file
                     wanted += _imports(file, Path(below).parent.parts)
-        return cls(dict(sorted(sources.items())), tuple(sorted(others)))
+        return cls(dict(sorted(sources.items())), tuple(sorted(installed)))
 
     def contents(self) -> dict[str, bytes]:
         return {below: file.read_bytes() for below, file in self.sources.items()}
 
     def digest(self) -> str:
-        return digest([self.contents(), [signature(path) for path in self.others]])
+        return digest([self.contents(), [signature(path) for path in self.installed]])
 
 
 def digest(value: Any) -> str:
@@ -65,6 +65,12 @@ def signature(path: Path) -> list[Any]:
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
     stats = ((file.name, file.stat()) for file in files if file.is_file())
     return [[name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for name, stat in stats]
+
+
+def named_files(description: object) -> dict[str, list[Any]]:
+    """The signatures of the files and folders that a model's parameters name."""
+    values = _VALUE.findall(description) if isinstance(description, str) else []
+    return {value: signature(Path(value)) for value in values if _exists(value)}
 
 
 @cache

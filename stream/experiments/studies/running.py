@@ -36,8 +36,9 @@ def run_unfinished(study: StudySpec, folder: Folder | None, progress: Progress) 
         plan = plan_study(study, Path(stack.enter_context(TemporaryDirectory(prefix="tagstream-"))))
         models = {model for cell in plan.cells for model in cell.candidates.values()}
         user_code = code_of(models, [m for one in study.experiments for m in one.metrics])
+        named = [Path(file) for model in models for file in code.named_files(model)]
         stamp = folder and folder.stamp(
-            plan.inputs, [*user_code.sources.values(), *user_code.others]
+            plan.inputs, [*user_code.sources.values(), *user_code.installed, *named]
         )
         sources = user_code.contents()
         workers = stack.enter_context(workers_for(study.options.computing, sources))
@@ -101,14 +102,17 @@ class _Work:
             alike.setdefault(self._key(job, cell.posts) or job, []).append(job)
         to_run = {}
         for key, same in alike.items():
-            if record := self._kept(key):
+            if record := self._kept(key, same[0]):
                 self._note(same, record)
             else:
                 to_run[same[0]] = key
+        named = {job: code.named_files(job.model) for job in to_run}
         largest_first = sorted(to_run, key=lambda job: -jobs[job].posts.total)
         for job, record in self._workers.run((job, jobs[job].posts) for job in largest_first):
             self._ran += 1
-            self._keep(to_run[job], job, record)
+            now = code.named_files(job.model)  # a file that has changed is the model's own output
+            read = {file: before for file, before in named[job].items() if now.get(file) == before}
+            self._keep(to_run[job], job, record | {"named_files": read})
             self._note(alike[to_run[job]], record)
             if record["error"]:
                 log.warning(f"Failed: {self._labels[job]}: {record['error']}")
@@ -133,10 +137,12 @@ class _Work:
         data = posts.fingerprint, posts.caveats, posts.rejected
         return code.digest([what, data, code.versions(), self._digests[job.model, metrics]])
 
-    def _kept(self, key: str | Job) -> Record | None:
+    def _kept(self, key: str | Job, job: Job) -> Record | None:
         with suppress(FileNotFoundError, orjson.JSONDecodeError):
             if self._folder and isinstance(key, str):
-                return dict(orjson.loads(self._folder.cell(key).read_bytes()))
+                record: Record = orjson.loads(self._folder.cell(key).read_bytes())
+                if record["named_files"].items() <= code.named_files(job.model).items():
+                    return record
         return None
 
     def _keep(self, key: str | Job, job: Job, record: Record) -> None:

@@ -1,6 +1,7 @@
 """Running jobs side by side: on this machine's cores, or on a Dask cluster."""
 
 import logging
+import os
 import pickle
 import sys
 import threading
@@ -77,7 +78,9 @@ class Cores:
                     if self._closed.is_set():
                         break
                     if thread not in self._processes:
-                        self._processes[thread] = ProcessPoolExecutor(1, timeout=30)
+                        self._processes[thread] = ProcessPoolExecutor(
+                            1, initializer=_end_with, initargs=[os.getpid()]
+                        )
                     running = self._processes[thread].submit(_run_in_process, job, posts)
                     while not (running.running() or running.done()):  # loky cannot end it sooner
                         time.sleep(0.001)
@@ -150,6 +153,17 @@ def _run_on_thread(job: Job, posts: SharedPosts, is_called_off: Callable[[], boo
     with ExitStack() as loading:
         loading.enter_context(_LOADING)
         return job.run(posts, [_Sharing(loading, is_called_off)])
+
+
+def _end_with(parent: int) -> None:
+    """A study that is killed cannot end its processes, so each watches for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_in_process(job: Job, posts: SharedPosts) -> Record:

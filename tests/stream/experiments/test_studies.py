@@ -1,11 +1,13 @@
 import json
 import shutil
+import signal
 import socket
 import statistics
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
@@ -20,7 +22,7 @@ from tagstream.stream.experiments import Grid, run_suite, study, tune
 from tagstream.stream.experiments.studies import code
 from tagstream.stream.findings.statistics import holm, jackknife
 from tagstream.stream.specs.studies import StudySpec
-from tests.support.programs import need, printed_json
+from tests.support.programs import TAGSTREAM, need, printed_json, wait_for
 from tests.support.scripted import Always, Previous, post, random_posts
 
 MINE = """
@@ -152,6 +154,19 @@ def test_a_change_to_a_models_file_reruns_its_cells_and_the_folder_repeats_it(fo
     assert (again.content["ran"], again.cells) == (0, result.cells)
 
 
+def test_a_file_that_a_model_reads_is_watched_and_one_that_it_writes_is_not(folder):
+    (folder / "reader.py").write_text(
+        "from tests.support.scripted import Always\n"
+        "def Reader(tag, log): return Always(open(tag).read(), log)"
+    )
+    (tag := folder / "tag.txt").write_text("a")
+    (log := folder / "log").mkdir()
+    file = written(folder, models=[f"reader.Reader:tag={tag},log={log}"])
+    assert [study(file, output=folder / "out").content["ran"] for _ in range(2)] == [1, 0]
+    tag.write_text("b")
+    assert study(file, output=folder / "out").content["ran"] == 1
+
+
 def test_a_stopped_study_goes_on(folder):
     def stop(done, total):
         if done == 2:
@@ -161,6 +176,22 @@ def test_a_stopped_study_goes_on(folder):
     with pytest.raises(KeyboardInterrupt):
         study(file, output=folder / "out", progress=stop)
     assert study(file, output=folder / "out").content["ran"] == 3
+
+
+@pytest.mark.parametrize(("number", "exit_code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+def test_a_study_that_is_ended_leaves_no_process(folder, number, exit_code):
+    (folder / "stuck.py").write_text(
+        "import time, mine\nclass Stuck(mine.Recent):\n"
+        "    def predict_one(self, x): open('began', 'w').close(); time.sleep(600)"
+    )
+    command = [*TAGSTREAM, "study", written(folder, models=["stuck.Stuck"])]
+    with psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
+        wait_for((folder / "began").exists)
+        workers = process.children(recursive=True)
+        process.send_signal(number)
+        assert process.wait(60) == exit_code
+    assert workers
+    assert psutil.wait_procs(workers, 60)[1] == []
 
 
 def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
