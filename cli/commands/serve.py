@@ -1,6 +1,6 @@
 """`tagstream serve`"""
 
-import threading
+import time
 from contextlib import suppress
 
 from tagstream.cli import lifetime
@@ -42,10 +42,11 @@ def command(spec: Spec, serving: ServeSpec, printing: TablePrinting) -> None:
     from tagstream.stream.serving.server import serve
 
     keep_hashtags = spec.settings.keep_hashtags
-    with serve(serving.saved_model, serving.listen, keep_hashtags=keep_hashtags):
+    service = serve(serving.saved_model, serving.listen, keep_hashtags=keep_hashtags)
+    with suppress(KeyboardInterrupt), service:
         lifetime.started()
-        with suppress(KeyboardInterrupt):
-            threading.Event().wait()
+        while True:  # a signal that reaches another thread is noticed only between waits
+            time.sleep(0.5)
     return None
 
 

@@ -65,8 +65,9 @@ def watching(
             if report and options.report and report.write(options.report, command):
                 log.info(f"Wrote the report to {options.report}.")
         if options.linger:
-            log.info(f"Serving for another {format_duration(options.linger)}; Ctrl-C ends that.")
             with suppress(KeyboardInterrupt):
+                span = format_duration(options.linger)
+                log.info(f"Serving for another {span}; Ctrl-C ends that.")
                 time.sleep(min(options.linger, 1e9))
 
 

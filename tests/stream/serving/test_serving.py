@@ -274,4 +274,4 @@ def test_the_command_goes_on_from_a_saved_model_on_a_topic(tmp_path, cluster, to
         finally:
             child.send_signal(signal.SIGTERM)
         assert json.load(child.stdout)["models"]["bll_c"]["f1@5"] == wanted["bll_c"]["f1@5"]
-    assert child.returncode == 0
+        assert child.wait() == 0, child.stderr.read()
