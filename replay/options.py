@@ -73,7 +73,9 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(NAME.parse(name).strip() for name in listed)
 
 
-def _gap(value: Any) -> float | str:
+def _gap(value: Any) -> float | str | None:
+    if value == "default":  # to take back a suite's choice
+        return None
     return "all" if value in ("all", math.inf) else parse_duration(value)
 
 

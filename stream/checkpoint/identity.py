@@ -21,6 +21,8 @@ Identity = dict[str, Any]
 
 OF_OBSERVERS = ("--predictions", "--suite", "--splits", "--intervals or --against", "--metric")
 
+_UNMERGED = " (if it was made without merging whole posts, add --merge-within default to go on)"
+
 
 def of_evaluation(models: Mapping[str, Model], settings: Settings) -> Identity:
     identity: Identity = {"the models": [redacted(name) for name in models]}
@@ -66,7 +68,8 @@ def difference(then: Identity, now: Identity) -> str | None:
     then = _from_version_1(then, now)
     for what in now | then:
         if _spelled_alike(then.get(what)) != _spelled_alike(now.get(what)):
-            return f"{what} {_spelled(then.get(what))}, not {_spelled(now.get(what))}"
+            found = f"{what} {_spelled(then.get(what))}, not {_spelled(now.get(what))}"
+            return found + _UNMERGED * (what == "the data" and now.get("--suite") == "kowald")
     return None
 
 
