@@ -7,48 +7,18 @@ bytes follow their length, which is -1 for null.
 Here a *span* is the start and length of some bytes in an array, with that same -1.
 """
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
-
 import numpy as np
-from numba import config, njit, types
 from numpy.typing import NDArray
 
-from tagstream.posts.code_cache import CodeCache
+from tagstream.posts.compiling import BYTES, LIST, NUMBER, SPANS, TABLE, Bytes, compiled, inlined
 
-Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 KEY, VALUE, HEADERS = range(3)
 """Positions among a record's spans."""
 
-_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 
-_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
-_LIST, _TABLE, _SPANS = (types.Array(types.int64, n, "A", readonly=True) for n in (1, 2, 3))
-_NUMBER = types.int64
-
-_inlined: Callable[[Function], Function] = njit(forceinline=True, _nrt=False)
-"""For functions that allocate nothing, and so need not count references to arrays."""
-
-
-def _compiled(*arguments: Any) -> Callable[[Function], Function]:
-    """Compiles or loads at once, so that no post waits for it."""
-
-    def decorate(function: Function) -> Function:
-        dispatcher: Any = njit(function, nogil=True)
-        dispatcher._cache = CodeCache(repr((_DIGEST, function.__name__, config.BOUNDSCHECK)))
-        dispatcher.compile(arguments)
-        dispatcher.disable_compile()
-        return dispatcher  # type: ignore[no-any-return]
-
-    return decorate
-
-
-@_inlined
+@inlined
 def _varint_size(number: int) -> int:
     rest, size = (number << 1) ^ (number >> 63), 1
     while rest > 0x7F:
@@ -56,7 +26,7 @@ def _varint_size(number: int) -> int:
     return size
 
 
-@_inlined
+@inlined
 def _write_varint(out: Bytes, at: int, number: int) -> int:
     rest = (number << 1) ^ (number >> 63)
     while rest > 0x7F:
@@ -66,7 +36,7 @@ def _write_varint(out: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@_inlined
+@inlined
 def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     rest = 0
     for shift in range(0, 64, 7):
@@ -79,24 +49,24 @@ def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     raise ValueError("a number is cut short")
 
 
-@_inlined
+@inlined
 def _copy(out: Bytes, at: int, data: Bytes, start: int, length: int) -> int:
     for step in range(length):
         out[np.uint64(at + step)] = data[np.uint64(start + step)]  # unsigned, it is vectorised
     return at + max(length, 0)
 
 
-@_inlined
+@inlined
 def _field_size(length: int) -> int:
     return _varint_size(length) + max(length, 0)
 
 
-@_inlined
+@inlined
 def _write_field(out: Bytes, at: int, data: Bytes, start: int, length: int) -> int:
     return _copy(out, _write_varint(out, at, length), data, start, length)
 
 
-@_inlined
+@inlined
 def _read_field(data: Bytes, at: int) -> tuple[int, int, int]:
     """Its start and length, and where the next begins."""
     length, at = _read_varint(data, at)
@@ -105,7 +75,7 @@ def _read_field(data: Bytes, at: int) -> tuple[int, int, int]:
     return at, length, at + max(length, 0)
 
 
-@_compiled(_BYTES, _SPANS, _TABLE, _LIST, _NUMBER, _NUMBER, _NUMBER)
+@compiled(BYTES, SPANS, TABLE, LIST, NUMBER, NUMBER, NUMBER)
 def frame(
     data: Bytes, spans: Numbers, names: Numbers, rows: Numbers, offset: int, delay: int, room: int
 ) -> tuple[Bytes, int]:
@@ -149,7 +119,7 @@ def frame(
     return out, count
 
 
-@_compiled(_BYTES, _TABLE)
+@compiled(BYTES, TABLE)
 def unframe(data: Bytes, batches: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     """The offsets, timestamps and spans of the records of some batches, joined in `data`.
 
@@ -187,7 +157,7 @@ def unframe(data: Bytes, batches: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     return offsets, timestamps, spans
 
 
-@_compiled(_BYTES, _TABLE, _BYTES)
+@compiled(BYTES, TABLE, BYTES)
 def find_header(data: Bytes, headers: Numbers, name: Bytes) -> Numbers:
     """The span of each record's first header of this name, given the span of all its headers."""
     found = np.full((len(headers), 2), -1, np.int64)
@@ -205,7 +175,7 @@ def find_header(data: Bytes, headers: Numbers, name: Bytes) -> Numbers:
     return found
 
 
-@_compiled(_BYTES, _TABLE)
+@compiled(BYTES, TABLE)
 def gather(data: Bytes, spans: Numbers) -> tuple[Bytes, NDArray[np.int32], Bytes, int]:
     """The three buffers of an Arrow array of the bytes in these spans, and its number of nulls."""
     present, bounds = np.zeros(len(spans) // 8 + 1, np.uint8), np.zeros(len(spans) + 1, np.int32)
@@ -221,7 +191,7 @@ def gather(data: Bytes, spans: Numbers) -> tuple[Bytes, NDArray[np.int32], Bytes
     return present, bounds, out, nulls
 
 
-@_compiled(_BYTES, _TABLE)
+@compiled(BYTES, TABLE)
 def hash_keys(data: Bytes, spans: Numbers) -> Numbers:
     """The hash from which Kafka's own producer takes a key's partition: 31 bits of MurmurHash2."""
     factor, low_32 = 0x5BD1_E995, 0xFFFF_FFFF

@@ -74,8 +74,10 @@ _LEFT_OUT = re.compile(
     r"|socket_(keepalive|nagle|connection).*|(topic_)?metadata_(max_idle|recovery|refresh).*"
     r"|enable_(partition_eof|metrics_push)|broker_(address|version).*|statistics_.*|debug|log_.*"
     r"|ssl_(enabled_)?protocols?|ssl_(trust|key)store_password|sasl_login_.*_(ms|seconds|factor)"
-    r"|schema_registry_.*|basic_auth_.*|bearer_auth_.*|use_latest_version|specific_avro_reader"
+    r"|use_latest_version|specific_avro_reader"
 )
+
+_OF_THE_REGISTRY = re.compile(r"schema_registry_.*|basic_auth_.*|bearer_auth_.*")
 
 _ENTRY = re.compile(r"([\w.-]+)\s*[=:\s]\s*(.*)")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
@@ -131,13 +133,22 @@ def translate(entries: Mapping[str, str]) -> dict[str, Any]:
             left_out.append(name)
         elif name in defaults:
             settings[name] = _typed(name, value, defaults[name])
-        elif name not in _IMPLIED:
+        elif name not in _IMPLIED and not _OF_THE_REGISTRY.fullmatch(name):
             (nearest,) = difflib.get_close_matches(name, [*defaults, *_SYNONYMS], 1, 0)
             raise InputError(f"there is no Kafka setting {name} here; the nearest is {nearest}")
     if left_out:
         log.info(f"These Kafka settings are not used: {', '.join(sorted(left_out))}.")
     security.check(settings)
     return settings
+
+
+def of_registry(entries: Mapping[str, str]) -> dict[str, str]:
+    """The entries for the schema registry's client, without their common prefix."""
+    return {
+        _spelled(name.removeprefix("schema_registry_")): value
+        for name, value in entries.items()
+        if _OF_THE_REGISTRY.fullmatch(name)
+    }
 
 
 def _spelled(name: str) -> str:

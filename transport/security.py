@@ -59,16 +59,20 @@ def client_objects(settings: Mapping[str, Any]) -> dict[str, Any]:
     """What kafka-python takes as objects. They are made anew in each process."""
     objects: dict[str, Any] = {}
     if "SSL" in settings.get("security_protocol", "") and not settings.get("ssl_context"):
-        try:
-            objects["ssl_context"] = _tls_context(settings)
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "reason", None) or error
-            raise InputError(f"the TLS settings for Kafka cannot be used: {cause}") from None
+        objects["ssl_context"] = tls_context(settings, "Kafka")
     if settings.get("sasl_oauthbearer_token_endpoint_url"):
         from tagstream.transport.oauth import Tokens
 
         objects["sasl_oauth_token_provider"] = Tokens(settings)
     return objects
+
+
+def tls_context(settings: Mapping[str, Any], server: str) -> ssl.SSLContext:
+    try:
+        return _tls_context(settings)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "reason", None) or error
+        raise InputError(f"the TLS settings for {server} cannot be used: {cause}") from None
 
 
 def _check_sasl(settings: Mapping[str, Any]) -> None:

@@ -31,6 +31,8 @@ class Cluster:
     patience: float = 60.0
     """Seconds for which a cluster that has answered before may be away."""
 
+    registry_settings: Mapping[str, str] = field(default_factory=dict, repr=False)
+
     def __post_init__(self) -> None:
         for server in self.address.split(","):
             match = _SERVER.fullmatch(server.strip())
@@ -44,7 +46,7 @@ class Cluster:
     ) -> "Cluster":
         """With the settings of a properties file, and over them `TAGSTREAM_CLIENT_*` variables."""
         given = (properties.read(file) if file else {}) | properties.from_environment(os.environ)
-        return cls(address, properties.translate(given), patience)
+        return cls(address, properties.translate(given), patience, properties.of_registry(given))
 
     @property
     def is_local(self) -> bool:

@@ -2,14 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from tagstream.posts.arrays import Integers
-from tagstream.posts.errors import InputError
+from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.records import Record, Records
+
+
+class TryLater(TagstreamError):
+    """No message is at fault, but the schema registry is away. Decode the same ones again."""
+
+
+class SetupError(TagstreamError):
+    """The user must change something before any message is decoded. None is rejected for it."""
+
+    exit_code = 2
 
 
 class Parsed(NamedTuple):
@@ -26,6 +38,13 @@ class Codec(ABC):
     @abstractmethod
     def parse(self, message: bytes) -> Record:
         """One message as nested dicts and lists. `InputError` rejects that message alone."""
+
+    def parse_key(self, key: bytes) -> Record | str:
+        """A Kafka record's key: its fields if it has any, or else its text."""
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(fields := orjson.loads(key), dict):
+                return fields
+        return key.decode(errors="backslashreplace")
 
     def split(self, values: pa.Array) -> tuple[pa.Array, Integers]:
         """The messages in some Kafka records' values, and the position of each one's value."""
