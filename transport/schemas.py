@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +60,8 @@ class OwnDecoder:
         return self.name
 
     def load(self) -> Any:
+        if self.given is None and "" not in sys.path:
+            sys.path.append("")  # so that a module in the current folder is found
         try:
             return pkgutil.resolve_name(self.name) if self.given is None else self.given
         except Exception as error:
@@ -110,8 +113,11 @@ class Decoding(Schemas):
         from tagstream.posts.codecs.schema_file import SchemaFile
 
         if self.decoder:
-            return Custom(self.decoder.load())
-        if self.schema:
-            return SchemaFile(self.schema, self.schema_message)
-        registry = self.registry(cluster)
-        return Framed(registry.schema) if registry else Unframed()
+            codec: Codec = Custom(self.decoder.load())
+        elif self.schema:
+            codec = SchemaFile(self.schema, self.schema_message)
+        else:
+            registry = self.registry(cluster)
+            codec = Framed(registry.schema) if registry else Unframed()
+        codec.option = next((self.definitions()[name].flag for name in self.given()), None)
+        return codec

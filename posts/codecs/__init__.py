@@ -35,6 +35,9 @@ class Parsed(NamedTuple):
 class Codec(ABC):
     """Only `parse` is needed. What a message means must not depend on those beside it."""
 
+    option: str | None = None
+    """The flag that asked for it, if one did."""
+
     @abstractmethod
     def parse(self, message: bytes) -> Record:
         """One message as nested dicts and lists. `InputError` rejects that message alone."""

@@ -11,6 +11,7 @@ from fastavro.read import LOGICAL_READERS
 from tagstream.posts.arrays import Integers, Mask, content
 from tagstream.posts.codecs import avro_scan as scanning
 from tagstream.posts.codecs.shapes import alike, numbered
+from tagstream.posts.errors import InputError
 from tagstream.posts.fields.columns import Column
 from tagstream.posts.records import Columns, Record, Records, paths_of, shape_of
 
@@ -73,7 +74,13 @@ class ColumnReader:
         positions = np.flatnonzero(fits)
         try:
             table = self._build(_Found(data, *found), len(positions))
-        except (Irregular, ValueError, ArithmeticError, IndexError):
+        except Irregular:
+            return
+        except (ValueError, ArithmeticError, IndexError):  # as for a bad text, which is rare
+            good = [at for at in positions if _is_readable(messages[at].as_py(), parse)]
+            if 0 < len(good) < len(positions):
+                for rows, group in self.groups(messages.take(good), parse):
+                    yield np.array(good)[rows], group
             return
         if not pa.types.is_struct(table.type) or table.null_count or not table.type.num_fields:
             return
@@ -177,6 +184,14 @@ class ColumnReader:
         return build
 
 
+def _is_readable(message: bytes, parse: Callable[[bytes], Record]) -> bool:
+    try:
+        parse(message)
+    except InputError:
+        return False
+    return True
+
+
 def _logical(values: pa.Array, schema: Mapping[str, Any]) -> pa.Array:
     read: Any = LOGICAL_READERS.get(f"{schema['type']}-{schema.get('logicalType')}")
     if not read:
@@ -186,7 +201,7 @@ def _logical(values: pa.Array, schema: Mapping[str, Any]) -> pa.Array:
     kind, per_second = _TIMES[schema["logicalType"]]
     seconds = np.asarray(values) // per_second
     if ((seconds < _FIRST_SECOND) | (seconds > _LAST_SECOND)).any():
-        raise Irregular
+        raise OverflowError
     return values.view(kind)
 
 

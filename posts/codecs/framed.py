@@ -18,7 +18,7 @@ from tagstream.posts.codecs.json import Json
 from tagstream.posts.errors import InputError
 from tagstream.posts.records import Record, Records
 
-NEEDS_REGISTRY = "it is framed for a schema registry; give --schema-registry URL"
+NEEDS_REGISTRY = "it is framed for a registry, so give --schema-registry"
 
 _FRAME = 5
 _WORTHWHILE = 32  # messages with one frame

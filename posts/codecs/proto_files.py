@@ -116,7 +116,8 @@ class ProtoFiles:
             if "No module named" in done.stderr:
                 raise SetupError("a .proto file needs an extra: pip install 'tagstream[protobuf]'")
             if done.returncode:
-                cause = done.stderr.strip().partition("\n")[0].replace("_.proto", name)
+                first = re.search(r"^_\.proto(.*)", done.stderr, re.MULTILINE)
+                cause = name + first[1] if first else done.stderr.strip()
                 raise InputError(f"it is no Protobuf schema: {cause}")
             return FileDescriptorSet.FromString(Path(folder, "out").read_bytes()).file[0]
 

@@ -9,6 +9,7 @@ import tarfile
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,42 @@ from tests.support.programs import need
 
 VERSION = "2.6.13.Final"
 
+POST_SCHEMAS = {
+    "avro": {
+        "type": "record",
+        "name": "Post",
+        "fields": [
+            {"name": "user", "type": "string"},
+            {"name": "resource", "type": "string"},
+            {"name": "time", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+            {"name": "tags", "type": {"type": "array", "items": "string"}},
+            {"name": "text", "type": ["null", "string"], "default": None},
+        ],
+    },
+    "protobuf": """syntax = "proto3";
+import "google/protobuf/timestamp.proto";
+message Post {
+  string user = 1;
+  string resource = 2;
+  google.protobuf.Timestamp time = 3;
+  repeated string tags = 4;
+  string text = 5;
+}""",
+    "json": {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Post",
+        "type": "object",
+    },
+}
+
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+
+
+def as_record(kind, post):
+    """A post as `framed` takes it for one of `POST_SCHEMAS`."""
+    when = datetime.fromtimestamp(post.time, UTC)
+    names = {"user": post.user, "resource": post.resource, "text": post.text}
+    return names | {"time": when if kind == "avro" else when.isoformat(), "tags": list(post.tags)}
 
 
 def apicurio_jar():
@@ -30,7 +66,15 @@ def apicurio_jar():
         if not folder.exists():
             with TemporaryDirectory(dir=folder.parent) as partial:
                 artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
-                command = [need("mvn"), "-BqC", _COPY, artifact, f"-DoutputDirectory={partial}"]
+                command = [
+                    need("mvn"),
+                    "-B",
+                    "-q",
+                    "-C",
+                    _COPY,
+                    artifact,
+                    f"-DoutputDirectory={partial}",
+                ]
                 subprocess.run(command, cwd=partial, check=True)
                 with tarfile.open(next(Path(partial).glob("*.tar.gz"))) as archive:
                     archive.extractall(Path(partial, "all"), filter="data")

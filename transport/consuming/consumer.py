@@ -240,6 +240,8 @@ class Topic(Source):
         return True
 
     def _refuse_fields(self) -> None:
+        if self._decoder.codec.option:
+            raise InputError(f"{self._decoder.codec.option} is not for a replay, which is JSON")
         fields = self._decoder.fields
         if fields.suggested_field == "suggested":  # which is where a replay has them
             fields = replace(fields, suggested_field=None)
@@ -280,8 +282,9 @@ class Topic(Source):
         self._given = _Given(dict(place.offsets), merge.held, posts)
         if self._feed:
             self.partition_count = self._feed.watch.partitions
+        self.caveats = self._rejects.caveats(self.consumed + merge.held)
         if isinstance(merge, ByTime) and merge.distrusted:
-            self.caveats = (
+            self.caveats += (
                 f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late. "
                 "Times that name no zone are read as UTC.",
             )

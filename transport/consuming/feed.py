@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 from kafka import TopicPartition, errors
 
 from tagstream.posts.batch import Batch
+from tagstream.posts.codecs import TryLater
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import TagstreamError
 from tagstream.transport import clients, marks
@@ -72,6 +73,7 @@ class Feed:
         self._said_slow = False
         self._parse, self._aside = parse, ThreadPoolExecutor(1, "read ahead")
         self._next: Future[_Fetched] | None = None
+        self._unparsed: dict[TopicPartition, Records] = {}  # while the schema registry is away
 
     def __enter__(self) -> Self:
         self._consumer = clients.column_consumer(self._cluster)
@@ -103,6 +105,9 @@ class Feed:
                 self._advance(partition, records.get(place))
         except errors.KafkaError as error:
             raise self._explain(error) from None
+        except TryLater:
+            time.sleep(_POLL_MS / 1000)
+            return [], None
         if self.watch.deleted:
             raise self.watch.deleted
         self._check_contact(bool(records))
@@ -130,7 +135,7 @@ class Feed:
                 self.offsets[partition] = 0
             log.info(f"Topic {self._topic} now has {len(self.offsets)} partitions.")
             self._await_consumer()
-            self._next = None  # what was read ahead is fetched again
+            self._next, self._unparsed = None, {}  # what was read ahead is fetched again
             self._assign()
 
     def _await_consumer(self) -> None:
@@ -139,13 +144,16 @@ class Feed:
             wait([self._next])
 
     def _fetch(self) -> _Fetched:
-        fetched, now = self._consumer.fetch(_POLL_MS), time.monotonic()
+        fetched, now = self._unparsed or self._consumer.fetch(_POLL_MS), time.monotonic()
         if any(some.offsets[-1] + 1 < self._consumer.highwater(at) for at, some in fetched.items()):
             self._consumer.prefetch()
         own = [fetched[place] for place in self._places.values() if place in fetched]
         if (stops := self._stops) is not None:
             own = [some[: some.offsets.searchsorted(stops.get(some.partition, 0))] for some in own]
-        return _Fetched(fetched, [self._parse(some) for some in own if some], now)
+        self._unparsed = fetched
+        parsed = [self._parse(some) for some in own if some]
+        self._unparsed = {}
+        return _Fetched(fetched, parsed, now)
 
     def _assign(self) -> None:
         self._places = {p: TopicPartition(self._topic, p) for p in self.offsets}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tagstream.posts.decoder import TOMBSTONE
+from tagstream.transport.consuming.stretches import BadStretches
 from tagstream.transport.records import Origin
 
 _SHOWN = 5
@@ -37,15 +38,26 @@ class RejectCounts:
         self.tombstones: int = position.get("tombstones", 0)
         unsorted = {TOMBSTONE: self.tombstones, _OTHER: self.total - self.tombstones}
         self.causes = +Counter[str](position.get("causes", unsorted))
+        self._stretches = BadStretches(position.get("stretches", {}))
 
     def save(self) -> dict[str, Any]:
-        return {"rejected": self.total, "tombstones": self.tombstones, "causes": dict(self.causes)}
+        counts = {"rejected": self.total, "tombstones": self.tombstones}
+        return counts | {"causes": dict(self.causes), "stretches": self._stretches.save()}
+
+    def caveats(self, posts: int) -> tuple[str, ...]:
+        """What a result of so many posts must say."""
+        if (found := self._stretches.caveats()) or self.total - self.tombstones <= posts:
+            return found
+        cause = next(cause for cause, _ in self.causes.most_common() if cause != TOMBSTONE)
+        return (f"Most records were unusable. The commonest cause: {cause}.",)
 
     def add(self, reject: Reject) -> None:
         self.total += 1
         self.tombstones += reject.cause == TOMBSTONE
         kind = kind_of(reject.cause)
         self.causes[kind if kind in self.causes or len(self.causes) < _MOST_CAUSES else _OTHER] += 1
+        if reject.cause != TOMBSTONE:
+            self._stretches.add(reject.record, kind)
         if self.total <= _SHOWN:
             topic, partition, offset, _ = reject.record
             where = f"topic {topic}, partition {partition}, offset {offset}"
