@@ -2,16 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := cli models posts replay stream transport
 
+# The pinned versions have no wheels for a Python that is newer than they are.
+PINS := $(shell $(PYTHON) -c "import sys; print('-c constraints.txt' * (sys.version_info < (3, 15)))")
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check $(PINS)
+
 .PHONY: install demo test lint bench
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/bare: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(PIP) -e .
 	touch $@
 
-demo: install
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) -e '.[all,dev]'
+	touch $@ .venv/bare
+
+demo: .venv/bare
 	$(BIN)/tagstream demo
 
 test: install

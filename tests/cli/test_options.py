@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from tagstream import models, replay, stream
 from tagstream.cli.main import COMMANDS, program
 from tagstream.posts import InputError
+from tagstream.stream.monitor.redaction import redacted
 from tests.support.outcomes import figures
 from tests.support.programs import printed_json
 
@@ -76,6 +77,11 @@ def test_a_result_holds_no_secret(folder):
     assert result[model]["scored"] == 300 and "hunter2" not in json.dumps(result.to_dict())
     (folder / "result.json").write_text(json.dumps(result.to_dict()))
     assert "a secret was masked" in refusal("run --config result.json")
+
+
+def test_no_value_in_a_urls_query_is_shown():
+    shown = redacted("http:url=https://me:pw@host/a?sig=x,y&code=z,timeout=1s")
+    assert shown == redacted(shown) == "http:url=https://***@host/a?sig=***&code=***,timeout=1s"
 
 
 def test_the_seed_reaches_models_from_python():
