@@ -63,7 +63,8 @@ def run(
             raise
         job.conclude(result, show, is_whole=True)
         if result.rejected and not result.posts:
-            raise InputError(f"all {result.rejected:,} records were rejected")
+            why = "".join(f". {caveat.rstrip('.')}" for caveat in result.caveats)
+            raise InputError(f"all {result.rejected:,} records were rejected{why}")
         job.failures.check(result)
         return result
 
@@ -207,9 +208,9 @@ class _Run(Observer):
 
         spec = self.spec
         options["fields_used_elsewhere"] = bool(spec.operation.warm_start)
-        return Topic(
-            *spec.kafka.existing(), consuming, Decoder(spec.reading.fields), *place, **options
-        )
+        cluster, topic = spec.kafka.existing()
+        decoder = Decoder(spec.reading.fields, spec.decoding.codec(cluster))
+        return Topic(cluster, topic, consuming, decoder, *place, **options)
 
     def _history(self) -> Source | None:
         """The warm start: a file with the stream's own fields, or any that `run` reads unaided."""

@@ -16,6 +16,7 @@ from tagstream.stream.specs.measures import Study
 from tagstream.stream.specs.serving import Serving
 from tagstream.stream.specs.suites import SUITES
 from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.schemas import Decoding
 from tagstream.transport.settings import TOPIC, Endpoint
 
 DEFAULT_MODELS = ("mp_ur", "bll_c", "tim", "blend")
@@ -84,6 +85,7 @@ class Spec(TrafficSpec):
     watching: Watching = field(default_factory=Watching)
     operation: Operation = field(default_factory=Operation)
     consuming: Consuming = field(default_factory=Consuming)
+    decoding: Decoding = field(default_factory=Decoding)
     fingerprint: str | None = option(
         None,
         text("TEXT"),
@@ -116,7 +118,7 @@ class Spec(TrafficSpec):
     def check_source(self, is_topic: bool) -> None:
         """Refuse the options that would do nothing for this kind of source."""
         if not is_topic:
-            for name in (*Consuming.definitions(), "group"):
+            for name in (*Consuming.definitions(), *Decoding.definitions(), "group"):
                 self.refuse("is for reading a topic, with `tagstream evaluate`", name)
         elif not self.kafka.kafka:
             raise InputError("name a FILE of posts, or a topic with --kafka HOST:PORT --topic NAME")
