@@ -35,6 +35,9 @@ class Source(ABC):
     counts: Mapping[str, int] = MappingProxyType({})
     """Records that were understood but are no new post, by kind, such as `duplicates`."""
 
+    settle: float | None = None
+    """How long after each post its tags were taken, so that they must be withheld as long."""
+
     synthetic: bool = False
     """Whether the posts were generated. Output must then say so."""
 
@@ -76,7 +79,7 @@ class Derived(Source):
         self.name, self.total, self.rejected = source.name, source.total, source.rejected
         self.synthetic, self.caveats = source.synthetic, source.caveats
         self.holds_out, self.inputs = source.holds_out, source.inputs
-        self.causes, self.counts = source.causes, source.counts
+        self.causes, self.counts, self.settle = source.causes, source.counts, source.settle
 
     @property
     def fingerprint(self) -> str | None:

@@ -20,7 +20,7 @@ from tagstream.replay.signals import deferred
 from tagstream.stream.engine.model_set import ModelSet
 from tagstream.stream.engine.warm_start import WarmStartPosts
 from tagstream.stream.observer import Observer, Step
-from tagstream.stream.result import Interrupted, Result, figures_of
+from tagstream.stream.result import Interrupted, Result, counted, figures_of
 from tagstream.stream.runners.base import RoundOutput, Saved
 from tagstream.stream.scoring.metrics import Scores
 from tagstream.stream.scoring.scoreboard import Scoreboard
@@ -95,6 +95,8 @@ class Evaluation:
         Ctrl-C raises `Interrupted`. That, and an error in mid-run, has the `result` so far.
         """
         self.source, failure = source, None
+        if (source.settle or 0) > self.settings.delay:
+            raise InputError("these posts were read with --settle, so give as long a --delay")
         with ExitStack() as cleanup:
             cleanup.callback(self.model_set.close)
             with deferred(self.stop, self.give_up_if_stalled):
@@ -182,6 +184,7 @@ class Evaluation:
             scores={name: board.total for name, board in self.boards.items()},
             error=self.error,
             fingerprint=self.source.fingerprint,
+            **counted(self.counts),
         )
 
     def save(self) -> Saved:

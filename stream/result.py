@@ -13,6 +13,8 @@ from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.scoring.metrics import Scores, check_depth
 from tagstream.stream.scoring.scoreboard import Scoreboard
 
+NO_NEW_POSTS = ("duplicates", "edits", "deletes")
+
 
 @cache
 def _version() -> str:
@@ -33,6 +35,11 @@ class Result:
     settings: dict[str, Any]
     models: dict[str, dict[str, Any]]
     scores: Mapping[str, Scores] = field(repr=False)
+
+    duplicates: int = 0
+    edits: int = 0
+    deletes: int = 0
+    """Records that were no new post. A source's other `counts` are among the `extras`."""
 
     error: str | None = None
     """Why the run was cut short, if it failed. The figures are those of the posts until then."""
@@ -86,6 +93,12 @@ class Result:
         """In a notebook, the tables that the command prints. They are made of results."""
         tables = import_module("tagstream.stream.findings.summary").tables(self)
         return "\n".join(table.html() for table in tables.values())
+
+
+def counted(counts: Mapping[str, int]) -> dict[str, Any]:
+    """A source's `counts`, as keywords of `Result`."""
+    extras = dict(counts)
+    return {name: extras.pop(name, 0) for name in NO_NEW_POSTS} | {"extras": extras}
 
 
 def figures_of(board: Scoreboard) -> dict[str, Any]:

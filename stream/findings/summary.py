@@ -10,7 +10,7 @@ from tagstream.stream.findings.staleness import staleness_table
 from tagstream.stream.findings.statistics import LEAST_USERS
 from tagstream.stream.findings.table import Column, Table, count_column, figure_column
 from tagstream.stream.findings.titles import data_title, metric_title
-from tagstream.stream.result import Result
+from tagstream.stream.result import NO_NEW_POSTS, Result
 from tagstream.stream.specs.suites import SUITES
 
 SHOWN = ("f1@5", "mrr@10", "map@10", "ndcg@10", "coverage")
@@ -68,6 +68,8 @@ def headline(result: Result) -> str:
     counts += ["averaged by user"] * ("average" in result.settings)
     counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
     counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
+    others = {name: getattr(result, name) for name in NO_NEW_POSTS}
+    counts += [f"{n:,} {name[:-1] if n == 1 else name}" for name, n in others.items() if n]
     ending = ", cut short" if result.error else ", until interrupted" * result.interrupted
     return f"{data_title(result.data, result.synthetic)}: {', '.join(counts)}{ending}"
 
