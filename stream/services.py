@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from tagstream.models.adapters.base import with_parts
 from tagstream.models.adapters.service import Service
-from tagstream.models.registry import Model
+from tagstream.models.logged import Logged
+from tagstream.models.registry import Model, is_compiled
 from tagstream.posts.errors import InputError
+from tagstream.posts.options import Options
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.observer import Observer
 from tagstream.stream.result import Result
@@ -38,6 +40,12 @@ def check_services(models: Mapping[str, Model], operation: Operation) -> None:
                 "it needs learn=false and no reset"
             )
             operation.refuse(reason, "checkpoint")
+
+
+def refuse_needless_limit(models: Mapping[str, Model], spec: Options) -> None:
+    """Refuse `--max-errors` where no call can fail."""
+    if all(is_compiled(model) or isinstance(model, Logged) for model in models.values()):
+        spec.refuse("is for a service or a model in Python: built-in ones never fail", "max_errors")
 
 
 class FailureWatch(Observer):

@@ -21,6 +21,7 @@ from tagstream.stream.latency.recorder import Recorder
 from tagstream.stream.monitor.measures.durations import Durations
 from tagstream.stream.monitor.redaction import public_names
 from tagstream.stream.result import Interrupted
+from tagstream.stream.services import refuse_needless_limit
 from tagstream.stream.settings import Settings
 from tagstream.stream.specs.latency import Load
 from tagstream.transport.settings import Endpoint, Sending
@@ -110,6 +111,7 @@ def hold(
             measured = load_service(*services[0], laps, plan, settings, give_up_above)
     else:
         load.refuse("is for a service, -m http:url=URL", "max_in_flight")
+        refuse_needless_limit(models, load)
         recorder = Recorder(plan, models, give_up_above)
         _evaluate(Evaluation(models, settings, [recorder]), laps, plan, kafka, sending)
         measured = recorder.measured
@@ -147,7 +149,9 @@ def _trial(
             f"{name} learn": timings.learn[name],
         }
     excesses = filter(None, (failures.excess() for failures in measured.failures.values()))
-    seconds = max(measured.seconds, plan.duration * (measured.scored == plan.posts))
+    seconds = measured.seconds
+    if measured.scored == plan.posts:
+        seconds = max(seconds, plan.duration)
     return Trial(
         data=source.name,
         synthetic=source.synthetic,

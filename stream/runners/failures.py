@@ -1,8 +1,9 @@
 """Counting a model's failed calls, and deciding when they are too many."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagstream.models.answers import CallFailed
 from tagstream.posts.errors import TagstreamError
@@ -10,9 +11,20 @@ from tagstream.posts.errors import TagstreamError
 LEAST_CALLS = 1_000
 """In mid-run a share is of at least so many calls, so that an early failure does not end it."""
 
+HUNG_SECONDS = 60.0
+"""After failing every call for this long, a model is judged as if its run had just begun."""
+
 
 class TooManyFailures(TagstreamError):
     """A larger share of a model's calls failed than `--max-errors` allows."""
+
+
+class _Streak(NamedTuple):
+    """The start of some failures in a row."""
+
+    started: float
+    failed_before: int
+    sound_before: int
 
 
 class Failures:
@@ -24,6 +36,7 @@ class Failures:
         self.is_final = False
         """Whether the figures are. The posts that are taught after that can end no run."""
         self._latest: dict[str, str] = {}
+        self._streaks: dict[str, _Streak] = {}
 
     def count(self, action: str, calls: int, failures: Sequence[CallFailed]) -> None:
         """Count calls to `predict` or to `learn`. Raises `TooManyFailures`."""
@@ -32,7 +45,9 @@ class Failures:
             self.failed[action] += 1
             self.by_cause[failure.cause if action == "predict" else f"learn {failure.cause}"] += 1
             self._latest[action] = str(failure)
-        if failures and not self.is_final and (excess := self.excess(LEAST_CALLS)):
+        if not failures or self.is_final:
+            return
+        if excess := self.excess(LEAST_CALLS) or self._outage(action, len(failures)):
             raise TooManyFailures(excess)
 
     def excess(self, least_calls: int = 0) -> str | None:
@@ -57,6 +72,20 @@ class Failures:
     def load(self, saved: Mapping[str, Mapping[str, int]]) -> None:
         for name in ("calls", "failed", "by_cause"):
             getattr(self, name).update(saved.get(name, {}))
+
+    def _outage(self, action: str, new_failures: int) -> str | None:
+        """After a long sound run, timeouts would take hours to raise the share above the limit."""
+        now, failed = time.monotonic(), self.failed[action]
+        sound, streak = self.calls[action] - failed, self._streaks.get(action)
+        if streak is None or streak.sound_before != sound:
+            streak = self._streaks[action] = _Streak(now, failed - new_failures, sound)
+        count, seconds = failed - streak.failed_before, now - streak.started
+        if self.limit == 1 or seconds < HUNG_SECONDS or count <= self.limit * LEAST_CALLS:
+            return None
+        return (
+            f"model {self._model} failed its last {count:,} calls to {action}, "
+            f"over {seconds:.0f}s; the latest: {self._latest[action]}"
+        )
 
 
 def failures_in_words(model: str, figures: Mapping[str, Any]) -> str:
