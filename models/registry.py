@@ -70,15 +70,14 @@ def instantiate(spec: str, seed: int | None = None) -> Any:
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         for key in sorted(values.keys() - accepted.keys()):
             known = ", ".join(parameters_of(cls)) or "none"
-            known += ". Put a value that holds commas in parentheses" * (
-                "://" in spec or "+" in spec
-            )
+            if "://" in spec or "+" in spec:
+                known += ". Put a value that holds commas in parentheses"
             raise InputError(f"{name} has no parameter {key!r}; its parameters are: {known}")
     try:
         return cls(**values)
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        shown = name if name in adapters.CLASS_NAMES else spec  # it may hold a secret
+        shown = spec if _has_no_secret(name, settings) else name
         raise InputError(f"model {shown}: {cause}") from error
 
 
@@ -126,8 +125,10 @@ def require_model(model: object, name: str) -> None:
     for action in ("learn", "predict"):
         methods = [f"{action}_{n}" for n in ("one", "many")]
         if not any(callable(getattr(model, method, None)) for method in methods):
-            hint = f"; to fit it every so often, use retrained:model={name}" * hasattr(model, "fit")
-            raise InputError(f"{name} is not a model: it has no {methods[0]} method{hint}")
+            cause = f"it has no {methods[0]} method"
+            if hasattr(model, "fit"):
+                cause += f"; to fit it every so often, use retrained:model={name}"
+            raise InputError(f"{name} is not a model: {cause}")
         for method in methods:
             if inspect.iscoroutinefunction(getattr(model, method, None)):
                 raise InputError(f"{method} of {name} is async, and would never be awaited")
@@ -178,9 +179,12 @@ def repeatable_spec(model: object) -> str:
     if isinstance(model, str):
         return model
     is_builtin = type(model) in (Logged, *builtin_models().values())
-    is_fresh = is_builtin and not getattr(model, "has_state", False)
-    seed = f"{',' if ':' in spec_of(model) else ':'}seed=0" * (getattr(model, "seed", None) == 0)
-    return spec_of(model) + seed if is_fresh else f"<{spec_of(model)} object>"
+    spec = spec_of(model)
+    if not is_builtin or getattr(model, "has_state", False):
+        return f"<{spec} object>"
+    if getattr(model, "seed", None) == 0:  # left unsaid, it would be the run's
+        return f"{spec}{',' if ':' in spec else ':'}seed=0"
+    return spec
 
 
 def named(
@@ -209,6 +213,11 @@ def name_pairs(models: Models | list[tuple[str, Model | str]]) -> list[tuple[str
     is_one = isinstance(models, str) or hasattr(models, "predict_one")
     listed: Any = [models] if is_one or not isinstance(models, Iterable) else models
     return [m if type(m) is tuple else (m if type(m) is str else spec_of(m), m) for m in listed]
+
+
+def _has_no_secret(name: str, settings: Mapping[str, str]) -> bool:
+    """Only a built-in model's parameters are known to be none, if no other model is among them."""
+    return name in builtin_models() and not any(":" in value for value in settings.values())
 
 
 def _python_name(key: str) -> str:

@@ -11,6 +11,7 @@ from tagstream.posts.batch import EMPTY
 from tagstream.posts.errors import InputError
 from tagstream.stream.checkpoint.folder import Folder
 from tagstream.stream.engine.model_set import ModelSet
+from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.settings import Settings
 
 
@@ -24,7 +25,7 @@ def trained_models(folder: str | PathLike[str], only: str | None = None) -> dict
     identity = saved["identity"]
     if "--group" in identity:
         raise InputError(f"{folder} is a worker's, whose models know only a share of the posts")
-    names = identity["the models"]
+    names, only = identity["the models"], only and redacted(only)
     line_up = saved["evaluation"]["line_up"]
     builtin = [
         name

@@ -48,7 +48,8 @@ def _judge(old: SavedResult, new: SavedResult, spec: CompareSpec) -> Verdict:
     subject = new.path.name if old is new else f"{new.path.name} against {old.path.name}"
     subject += f", on {new.content['data']}" if "data" in new.content else ""
     notes = [*new.content.get("caveats", []), *old.content.get("caveats", [])]
-    notes += ["The data is synthetic."] * bool(new.content.get("synthetic"))
+    if new.content.get("synthetic"):
+        notes.append("The data is synthetic.")
     if old is not new:
         require_comparable(old, new)
         earlier = _chosen(old, spec.old_model)
@@ -77,9 +78,11 @@ def _judge(old: SavedResult, new: SavedResult, spec: CompareSpec) -> Verdict:
 
 
 def _chosen(result: SavedResult, model: str | None) -> list[str]:
-    if model and redacted(model) not in result.models:
-        raise InputError(f"{result.path} has no model {model}, only {', '.join(result.models)}")
-    return [redacted(model)] if model else list(result.models)
+    if not model:
+        return list(result.models)
+    if (name := redacted(model)) not in result.models:
+        raise InputError(f"{result.path} has no model {name}, only {', '.join(result.models)}")
+    return [name]
 
 
 def _pairs(old: list[str], new: list[str]) -> dict[str, tuple[str, str]]:
