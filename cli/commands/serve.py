@@ -59,4 +59,5 @@ def _follow(spec: Spec, serving: ServeSpec, printing: TablePrinting) -> None:
     models: list[Model | str] | None = None
     if serving.saved_model:
         models = [load(serving.saved_model), *dict.fromkeys(spec.models)]
+        spec.protect([serving.saved_model.stat()])
     run_and_print(spec.updated(listen=serving.page, serve=serving.listen), printing, None, models)

@@ -122,8 +122,7 @@ class Backoff(Combination):
                 break
             found = ask(part, [xs[row] for row in short], self.top)
             for (row, tags), more in zip(short.items(), found, strict=True):
-                is_failure = isinstance(more, CallFailed)
-                answers[row] = more if is_failure else self._joined(tags, more)  # type: ignore[arg-type]
+                answers[row] = more if isinstance(more, CallFailed) else self._joined(tags, more)
         return answers
 
     def _joined(self, first: Ranked, then: Ranked) -> Ranked:
@@ -173,6 +172,8 @@ class Fusion(Combination):
             raise InputError(f"weights must be a number for each model, as in 2+1, not {weights!r}")
         for weight in self._weights:
             number("a weight", weight)
+        if not any(self._weights):
+            raise InputError("a weight must be above 0, or nothing would be recommended")
 
     def rank_many(self, xs: Sequence[Query]) -> list[Answer]:
         by_part = [ask(part, xs, self.top) for part in self.parts]
