@@ -32,7 +32,7 @@ class Stage:
         return self if seconds >= self.seconds else Stage(self.first, last, seconds)
 
     def as_option(self) -> str:
-        ramp = f"-{self.last:.15g}" * (self.last != self.first)
+        ramp = f"-{self.last:.15g}" if self.last != self.first else ""
         return f"{self.first:.15g}{ramp}:{self.seconds:.15g}s"
 
 

@@ -22,7 +22,7 @@ def command(spec: ReplaySpec, printing: Printing) -> None:
     from tagstream.replay.api import send_spec
 
     def show(outcome: dict[str, Any]) -> None:
-        posts = f"{outcome['sent']:,} {'synthetic ' * outcome['synthetic']}posts"
+        posts = f"{outcome['sent']:,} {'synthetic posts' if outcome['synthetic'] else 'posts'}"
         click.echo(f"Sent {posts} to topic {outcome['topic']}; all were acknowledged.")
 
     outcome = send_spec(spec, show=print_json if printing.as_json else show)

@@ -69,7 +69,8 @@ def difference(then: Identity, now: Identity) -> str | None:
     for what in now | then:
         if _spelled_alike(then.get(what)) != _spelled_alike(now.get(what)):
             found = f"{what} {_spelled(then.get(what))}, not {_spelled(now.get(what))}"
-            return found + _UNMERGED * (what == "the data" and now.get("--suite") == "kowald")
+            is_unmerged = what == "the data" and now.get("--suite") == "kowald"
+            return found + _UNMERGED if is_unmerged else found
     return None
 
 

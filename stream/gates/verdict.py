@@ -63,7 +63,7 @@ class Verdict:
     def headline(self) -> str:
         failed, total = sum(not check.passed for check in self.checks), len(self.checks)
         outcome = f"Failed {failed} of {total}" if failed else f"Passed {total} of {total}"
-        return f"{outcome} check{'s' * (total != 1)}: {self.subject}"
+        return f"{outcome} check{'' if total == 1 else 's'}: {self.subject}"
 
     def table(self) -> Table:
         """Without the columns that no check fills."""
@@ -122,11 +122,11 @@ class _Figure(float):
     spelled: str
 
 
-def _cell(figure: float | None, measure: str, is_signed: bool) -> _Figure | None:
+def _cell(figure: float | None, measure: str, plus: str = "") -> _Figure | None:
     if figure is None:
         return None
-    cell, sign = _Figure(figure), "-" if figure < 0 else "+" * is_signed
-    cell.spelled = sign + spelling_of(measure)(abs(figure))
+    cell = _Figure(figure)
+    cell.spelled = ("-" if figure < 0 else plus) + spelling_of(measure)(abs(figure))
     return cell
 
 
@@ -134,6 +134,6 @@ def _row(check: Check) -> list[Any]:
     return [
         *("pass" if check.passed else "FAIL", check.model, check.measure, check.rule),
         check.verdict,
-        *(_cell(figure, check.measure, False) for figure in (check.old, check.new)),
-        *(_cell(gain, check.measure, True) for gain in (check.difference, check.low, check.high)),
+        *(_cell(figure, check.measure) for figure in (check.old, check.new)),
+        *(_cell(gain, check.measure, "+") for gain in (check.difference, check.low, check.high)),
     ]

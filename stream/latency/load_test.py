@@ -51,19 +51,18 @@ class LoadTest:
         """Why the test did not pass, if it did not."""
         if self.trial:
             return self.trial.failure(self.max_p99)
-        trials, limit = (
-            self.search.trials if self.search else [],
-            format_duration(self.max_p99 or 0),
-        )
-        cause = trials[-1].too_many_errors or trials[-1].silence if trials else None
-        return cause or f"no rate, down to a post a second, keeps the p99 within {limit}"
+        last = self.search.trials[-1] if self.search and self.search.trials else None
+        if last and (cause := last.too_many_errors or last.silence):
+            return cause
+        limit = format_duration(self.max_p99 or 0)
+        return f"no rate, down to a post a second, keeps the p99 within {limit}"
 
     @property
     def verdict(self) -> str:
         """In a sentence, what became of the bound. Empty if there was none, and nothing failed."""
         trial, bound = self.trial, format_duration(self.max_p99 or 0)
         if trial and self.search:
-            so_far = " so far" * self.interrupted
+            so_far = " so far" if self.interrupted else ""
             return f"Highest rate{so_far} with a p99 of {bound}: {trial.rate:,.10g} posts a second"
         if self.interrupted or self.failure:
             return "The test was interrupted." if self.interrupted else f"Failed: {self.failure}."

@@ -29,7 +29,7 @@ class LoadPlan:
             raise InputError(f"a load test has room for fewer than {MAX_STAGES:,} changes of rate")
         rate = self.stages[0].first
         self.warm_up = round(rate * load.warm_up) / rate if rate else 0.0
-        warm = [Stage(rate, rate, self.warm_up)] * bool(self.warm_up)
+        warm = [Stage(rate, rate, self.warm_up)] if self.warm_up else []
         self.pace = Pace(stages=(*warm, *self.stages), arrivals=load.arrivals, seed=load.seed)
         self._timetable = Timetable.of(self.pace, None)
         self.warm_posts = self._timetable.due_before(self.warm_up)

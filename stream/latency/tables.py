@@ -15,11 +15,10 @@ _ACTIONS = ("predict", "learn")
 
 
 def tables(trial: Trial) -> list[Table]:
-    found = [
-        _overall(trial),
-        *[_by_stage(trial)] * (len(trial.load_stages) > 1),
-        _by_history(trial),
-    ]
+    found = [_overall(trial)]
+    if len(trial.load_stages) > 1:
+        found.append(_by_stage(trial))
+    found.append(_by_history(trial))
     return [table for table in found if table.rows]
 
 

@@ -57,5 +57,6 @@ class BatchRunner(PythonRunner):
             self.model.close()
 
     def _error(self, action: str, posts: Sequence[Post], error: BaseException) -> ModelError:
-        batch = f", in a batch of {len(posts):,} that began" * (len(posts) > 1)
-        return ModelError.of(self.name, action + batch, posts[0], error)
+        if len(posts) > 1:
+            action += f", in a batch of {len(posts):,} that began"
+        return ModelError.of(self.name, action, posts[0], error)

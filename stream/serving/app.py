@@ -87,7 +87,7 @@ class App:
 
     def _describe(self, method: str, path: str) -> Message:
         if path not in _METHODS:
-            hint = "; this service learns only from a topic" * (path == "/learn")
+            hint = "; this service learns only from a topic" if path == "/learn" else ""
             raise _Refusal(404, f"the paths are {', '.join(_METHODS)}{hint}")
         if (allowed := _METHODS[path]) != method.replace("HEAD", "GET"):
             raise _Refusal(405, f"{path} takes {allowed}", (b"allow", allowed.encode()))

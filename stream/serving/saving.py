@@ -28,8 +28,9 @@ def model_files(models: Mapping[str, Model], output: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for number, name in enumerate(names, 1):
         stem = re.sub(r"[^\w.=]+", "-", name).strip("-.")[:100]
-        is_taken = any(file.stem.lower() == stem.lower() for file in files.values())
-        files[name] = output / f"{stem}{f'+{number}' * is_taken}.zip"
+        if any(file.stem.lower() == stem.lower() for file in files.values()):
+            stem += f"+{number}"
+        files[name] = output / f"{stem}.zip"
     return files
 
 

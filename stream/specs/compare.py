@@ -26,7 +26,7 @@ class Tolerance(NamedTuple):
         return self.amount / 100 * abs(figure) if self.is_percentage else self.amount
 
     def as_option(self) -> str:
-        return f"{self.amount:g}{'%' * self.is_percentage}"
+        return f"{self.amount:g}{'%' if self.is_percentage else ''}"
 
 
 @dataclass(frozen=True)
