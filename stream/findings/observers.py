@@ -1,6 +1,7 @@
 """The observers that a spec's measures, splits, tests and suite ask for."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
@@ -28,10 +29,13 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
     found: list[Observer] = []
     if tallied := every if study.average == "user" else [m for m in chosen if m.needs_past]:
         found.append(Figures(tallied, study.average))
-    found.append(_Chosen(chosen, spec))
+    found.append(ChosenMeasures(chosen, spec))
 
     with_regulars = bool(paper and paper.regulars)
-    if splits := [*SPLITS] * study.splits + [REGULARS] * with_regulars:
+    splits = list(SPLITS) if study.splits else []
+    if with_regulars:
+        splits.append(REGULARS)
+    if splits:
         found.append(Splits(splits, every))
     if study.splits or (paper and paper.session_detector):
         found.append(DetectorScore())
@@ -43,10 +47,17 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
     against = list(dict.fromkeys(map(redacted, study.against)))
     own_pairs = paper.pairs if paper and not against else ()
     pairs = [pair for pair in own_pairs if set(pair) <= set(models)]
-    level = {"confidence": study.confidence, "resamples": study.resamples, "seed": spec.seed}
-    kinds = [Significance] * bool(against or pairs or study.intervals)
-    for kind in kinds + [SignificanceForRegulars] * bool((against or pairs) and with_regulars):
-        found.append(kind(against, chosen or first, pairs=pairs, **level))  # type: ignore[arg-type]
+    tests: dict[str, Any] = {
+        "metrics": chosen or first,
+        "pairs": pairs,
+        "confidence": study.confidence,
+        "resamples": study.resamples,
+        "seed": spec.seed,
+    }
+    if against or pairs or study.intervals:
+        found.append(Significance(against, **tests))
+    if with_regulars and (against or pairs):
+        found.append(SignificanceForRegulars(against, **tests))
     if study.disagreements:
         if len(models) < 2:
             raise InputError("--disagreements needs two models: add one with -m")
@@ -68,11 +79,11 @@ def with_judge(spec: Spec, observers: Sequence[Observer]) -> list[Observer]:
     return [judge, *observers] if judge else list(observers)
 
 
-class _Chosen(Observer):
+class ChosenMeasures(Observer):
     """Adds the chosen measures to each model's figures, and notes what the tables are to show."""
 
     def __init__(self, measures: Sequence[Measure], spec: Spec) -> None:
-        self._metrics = [measure.name for measure in measures]
+        self.metrics = [measure.name for measure in measures]
         self._settings = {
             "suite": spec.suite,
             "intervals": spec.study.intervals,
@@ -82,4 +93,4 @@ class _Chosen(Observer):
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         result.settings |= {key: value for key, value in self._settings.items() if value}
-        result.add_metrics(self._metrics)
+        result.add_metrics(self.metrics)

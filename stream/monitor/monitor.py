@@ -16,6 +16,7 @@ from tagstream.stream.monitor.measures.curve import Curve
 from tagstream.stream.monitor.measures.notes import Notes, Rounds
 from tagstream.stream.monitor.measures.sizes import StateSizes
 from tagstream.stream.monitor.measures.timings import Timings
+from tagstream.stream.monitor.measures.totals import Totals
 from tagstream.stream.monitor.progress import ProgressReader
 from tagstream.stream.monitor.redaction import public_names, redacted
 from tagstream.stream.monitor.snapshot import ModelFigures, Snapshot, Status
@@ -56,14 +57,15 @@ class Monitor(Observer):
     def start(self, evaluation: Evaluation) -> None:
         self._evaluation, self._run, self.error = evaluation, secrets.token_hex(8), None
         self._helper = ThreadPoolExecutor(1, "monitor")
-        self._digesting: Future[None] | None = None
+        self._adding: Future[None] | None = None
         names, runners = list(evaluation.boards), evaluation.model_set.runners
         self._labels = public_names(names)
         self._notes, self._timings = Notes(names), Timings.empty(names)
         self._sizes, self._latest = StateSizes(runners), LatestPosts(runners)
+        self._totals = Totals(evaluation, self.measures)
         self._reader = ProgressReader(evaluation, self._labels, self._timings.end_to_end.copy())
         scored = {name: board.total.scored for name, board in evaluation.boards.items()}
-        missed = {n: max(scored.values()) - scored[n] for n in getattr(evaluation, "joined", ())}
+        missed = {n: max(scored.values()) - scored[n] for n in evaluation.joined}
         self._curves = {
             name: Curve(board, self.measures, missed.get(name, 0))
             for name, board in evaluation.boards.items()
@@ -79,20 +81,23 @@ class Monitor(Observer):
         self._reader.beat()
         if time.monotonic() < self._due:
             return
-        self._due = time.monotonic() + _REFRESH_SECONDS * (1 + (len(self._curves) > _MANY_MODELS))
+        pause = 2 * _REFRESH_SECONDS if len(self._curves) > _MANY_MODELS else _REFRESH_SECONDS
+        self._due = time.monotonic() + pause
         self._await_helper()
         noted = list(self._notes.drain())
-        is_much = sum(len(rounds.scored) for rounds in noted) > _MANY_POSTS
-        if not is_much:
-            self._digest(noted)
+        is_large = sum(len(rounds.scored) for rounds in noted) > _MANY_POSTS
+        if not is_large:
+            self._add_to_curves(noted)
         self._sizes.measure_if_due()
+        self._totals.add_up_if_due()
         self._latest.refresh()
         self._publish("running")
-        if is_much:  # so the run goes on meanwhile, and the curves are a tick behind
-            self._digesting = self._helper.submit(self._digest, noted)
+        if is_large:  # so the run goes on meanwhile, and the curves are a tick behind
+            self._adding = self._helper.submit(self._add_to_curves, noted)
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         self._catch_up()
+        self._totals.add_up()
         self._reader.end_to_end = self._timings.end_to_end.copy()
         self._reader.stop(at_last_beat=not result.error)
         if result.error:  # a model may still be in its call, so it is left alone
@@ -110,7 +115,8 @@ class Monitor(Observer):
         self._reader.stop()
         if self._published[1]:
             self.fail(sys.exception())
-        del self._evaluation, self._reader, self._sizes, self._latest  # they hold the models
+        # These hold the models.
+        del self._evaluation, self._reader, self._sizes, self._latest, self._totals
 
     def fail(self, error: BaseException | None) -> None:
         """Show that the run has failed, unless it had ended already."""
@@ -141,7 +147,7 @@ class Monitor(Observer):
         self._reader = ProgressReader(self._evaluation, self._labels, end_to_end, saved["progress"])
         self._publish("running")
 
-    def _digest(self, noted: Iterable[Rounds]) -> None:
+    def _add_to_curves(self, noted: Iterable[Rounds]) -> None:
         runners = self._evaluation.model_set.runners
         for rounds in noted:
             self._timings.add(rounds, self._evaluation.source)
@@ -151,13 +157,13 @@ class Monitor(Observer):
                 self._curves[name].add(rounds.stream_times[scored], work.outcomes[scored])
 
     def _await_helper(self) -> None:
-        digesting, self._digesting = self._digesting, None
+        digesting, self._adding = self._adding, None
         if digesting:
             digesting.result()
 
     def _catch_up(self) -> None:
         self._await_helper()
-        self._digest(self._notes.drain())
+        self._add_to_curves(self._notes.drain())
 
     def _publish(self, status: Status) -> None:
         evaluation, timings = self._evaluation, self._timings.copy()
@@ -174,6 +180,8 @@ class Monitor(Observer):
             event_time=now if math.isfinite(now) else None,
             progress=self._reader.read(),
             measures=self.measures,
+            uncharted=self._totals.uncharted,
+            by_user=self._totals.by_user,
             models={name: self._figures(name) for name in evaluation.boards},
             partitions=_partitions(evaluation),
             timings=timings,
@@ -187,6 +195,7 @@ class Monitor(Observer):
         return ModelFigures(
             label=self._labels[name],
             about=docstring.strip().partition("\n")[0].replace("`", ""),
+            means=self._totals.of(name),
             total=_copy(board.total),
             rolling=_copy(board.rolling),
             state_bytes=self._sizes.bytes.get(name),

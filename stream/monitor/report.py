@@ -17,11 +17,6 @@ from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.monitor.snapshot import Snapshot
 from tagstream.stream.result import Result
 
-_BY_POST = (
-    "The first line, the leaderboard and the charts are means over posts. "
-    "The means over users are in the tables at the end."
-)
-
 log = logging.getLogger(__name__)
 
 
@@ -58,8 +53,6 @@ class Report(Monitor):
             _without_rows(table) if table.quotes_posts and not with_posts else table
             for table in (_rewritten(table, public) for table in tables(result).values())
         ]
-        if "average" in result.settings:
-            snapshot = replace(snapshot, caveats=[*snapshot.caveats, _BY_POST])
         measure, *_ = result.settings.get("metrics") or [""]
         return page.report(View(with_posts, measure).of_report(snapshot), printed, record)
 

@@ -17,6 +17,7 @@ Status = Literal["running", "finished", "interrupted", "failed"]
 class ModelFigures:
     label: str  # its name, without secrets
     about: str
+    means: dict[str, float | None]  # as the result will have them
     total: Scores
     rolling: Scores
     state_bytes: int | None
@@ -70,6 +71,8 @@ class Snapshot:
     event_time: float | None
     progress: Progress
     measures: list[str]  # the columns of the models' points
+    uncharted: list[str]  # the measures that have a figure and no curve
+    by_user: bool  # whether the models' `means` are over users; curves are over posts
     models: dict[str, ModelFigures]
     partitions: dict[int, dict[str, Scores]] | None  # a worker's scores, for those that it owns
     timings: Timings

@@ -10,8 +10,8 @@ function rowsInPeriod({ posts }) {
 }
 
 /** A model's mean of the chosen measure, over the run or the period, with what it covers. */
-function figureOf({ total, points }) {
-  if (!choices.period) return { mean: total[choices.measure], scored: total.scored };
+function figureOf({ means, total, points }) {
+  if (!choices.period) return { mean: means[choices.measure], scored: total.scored };
   const rows = rowsInPeriod(points);
   const [first, last, sums] = [rows[0], rows.at(-1), points.sums[choices.measure]];
   if (rows.length < 2 || sums[first] == null) return { mean: null, scored: 0 };
@@ -19,31 +19,33 @@ function figureOf({ total, points }) {
   return { mean: (sums[last] - sums[first]) / scored, scored, from: points.times[first], to: points.times[last] };
 }
 
-function showRanking({ models, measures, status }) {
+function showRanking({ models, measures, uncharted, by_user, status }) {
   const ranked = models.map((model) => ({ ...model, ...figureOf(model) })).sort((a, b) => (b.mean ?? -1) - (a.mean ?? -1));
   const title = measures[choices.measure];
-  update(byId("verdict"), ...verdict(ranked.filter(({ mean }) => mean != null), title, status));
+  update(byId("verdict"), ...verdict(ranked.filter(({ mean }) => mean != null), title, status, by_user));
 
-  const others = choices.period ? [] : ALSO_RANKED.filter((name) => name !== choices.measure).slice(0, 3);
+  const usual = ALSO_RANKED.filter((name) => name !== choices.measure).slice(0, Math.max(3 - Object.keys(uncharted).length, 0));
+  const others = choices.period ? [] : [...Object.keys(uncharted), ...usual];
   fillTable(
     "leaderboard",
-    ["Model", choices.period ? `${title} in the period` : title, "Behind", ...others.map((name) => measures[name]), "Rolling", "State"],
+    ["Model", choices.period ? `${title} in the period` : title, "Behind", ...others.map((name) => measures[name] ?? uncharted[name]), by_user ? "Rolling, by post" : "Rolling", "State"],
     ranked.map((model, rank) => [
       [Object.assign(key(model), { title: model.about })],
       score(model.mean),
       rank && model.mean != null ? score(ranked[0].mean - model.mean) : "",
-      ...others.map((name) => score(model.total[name])),
+      ...others.map((name) => score(model.means[name])),
       score(model.rolling[choices.measure]),
       bytes(model.state_bytes),
     ]),
   );
 }
 
-function verdict([first, second], title, status) {
+function verdict([first, second], title, status, byUser) {
   if (!first) return [choices.period ? "This period holds too few posts." : `No post ${status === "running" ? "has been scored yet" : "was scored"}.`];
   const name = ({ label }) => element("b", element("bdi", label));
   const period = choices.period ? ` from ${moment(first.from)} to ${moment(first.to)}` : "";
-  const over = element("small", ` over ${count(first.scored)} scored posts${period}`);
+  const average = byUser ? `, averaged by ${choices.period ? "post" : "user"}` : "";
+  const over = element("small", ` over ${count(first.scored)} scored posts${period}${average}`);
   const figure = `${title} ${score(first.mean)}`;
   if (!second) return [name(first), ` has ${figure}`, over];
   if (first.scored !== second.scored) {
@@ -68,7 +70,7 @@ function pairsOf(points, gaps, baseline) {
   });
 }
 
-function showCurves({ models, measures, window }) {
+function showCurves({ models, measures, window, by_user }) {
   // Held-out posts are all scored at one event time, which leaves nothing to draw along.
   const { posts, times } = models[0].points;
   byId("axis").disabled = times.length > 10 && times[0] === times.at(-1);
@@ -87,7 +89,7 @@ function showCurves({ models, measures, window }) {
   }));
   const options = { formatX: byTime ? null : compact, formatY: (y) => plain(Number(y.toFixed(5))), fromZero: !base && !choices.period };
   chart(byId("accuracy"), models, options, [byTime, options.fromZero]).draw(lines);
-  update(byId("curves-title"), `Rolling ${measures[choices.measure]}${base ? ` minus ${base.label}’s` : ""}`, element("small", ` last ${window}`));
+  update(byId("curves-title"), `Rolling ${measures[choices.measure]}${base ? ` minus ${base.label}’s` : ""}`, element("small", ` last ${window}${by_user ? ", averaged by post" : ""}`));
 
   const [low, high] = choices.period ?? [0, Infinity];
   const percent = (n) => Math.min((100 * n) / (posts.at(-1) || 1), 100);

@@ -12,7 +12,7 @@ from tagstream.stream.findings.titles import metric_title
 from tagstream.stream.monitor.measures.curve import Points
 from tagstream.stream.monitor.measures.timeline import COLUMNS
 from tagstream.stream.monitor.measures.timings import STAGES
-from tagstream.stream.monitor.redaction import redacted
+from tagstream.stream.monitor.redaction import redacted, without_posts
 from tagstream.stream.monitor.snapshot import ModelFigures, Snapshot
 
 LINE_POINTS = 512
@@ -20,9 +20,6 @@ LINE_POINTS = 512
 
 PAGE_POINTS = 6_400
 """The most that are sent of all lines together, or in a report for each measure."""
-
-_POST = re.compile(r" on the post of user .*? at time \S+(?=: )", re.DOTALL)
-_QUOTED = re.compile(r"""(?<!\w)('|")(?:\\.|(?!\1)[^\\])*\1""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class View:
 
         def model_view(model: ModelFigures) -> dict[str, Any]:
             return vars(model) | {
-                "total": model.total.means(snapshot.measures) | {"scored": model.total.scored},
+                "total": {"scored": model.total.scored},
                 "rolling": model.rolling.means(charted),
                 "points": _columns(self._thinned(model.points, max(most, 128)), columns),
                 "marks": _columns(model.marks, columns),
@@ -67,6 +64,7 @@ class View:
             "progress": vars(progress) | {"timeline": timeline},
             "measure": self._chosen(snapshot),
             "measures": {name: metric_title(name) for name in snapshot.measures},
+            "uncharted": {name: metric_title(name) for name in snapshot.uncharted},
             "models": [model_view(model) | times[name] for name, model in snapshot.models.items()],
             "partitions": None if snapshot.partitions is None else sorted(snapshot.partitions),
             "timings": timings | {"stage_names": STAGES},
@@ -91,9 +89,8 @@ def has_only_synthetic_posts(snapshot: Snapshot) -> bool:
 
 
 def shown_error(error: str, with_posts: bool) -> str:
-    """For one who may not see posts, it loses the post that it names, and whatever it quotes."""
     if not with_posts:
-        error = _QUOTED.sub("'…'", _POST.sub("", error))
+        error = without_posts(error)
     return re.sub(r"\S+", lambda word: redacted(word[0]), error)
 
 

@@ -181,6 +181,23 @@ def test_a_kafka_run_shows_its_lag_in_a_stall_and_no_client_setting(
     assert topic in report.read_text() and "hunter2" not in seen + report.read_text()
 
 
+@pytest.mark.parametrize("average", ["post", "user"])
+def test_the_leaderboard_has_the_runs_own_measures_and_average(browser, average):
+    source, monitor, metrics = Fed(), Monitor(), ["novelty@5", "gini@5", "f1_of_means@5"]
+    posts, options = list(replay.Synthetic(300)), {"metrics": metrics, "average": average}
+    alone = stream.evaluate(Listed(posts), {"m": Echo()}, ties="sequential", **options)["m"]
+    source.waiting.append(posts)
+    with (
+        serve(monitor) as url,
+        evaluating(source, {"m": Echo()}, monitor, ties="sequential", **options),
+        opened(browser, url) as page,
+    ):
+        figures = "".join(f"{alone[name]:.4f}" for name in ["f1@5", *metrics])
+        expect(page.locator("#leaderboard tbody tr")).to_contain_text(figures)
+        expect(page.locator("#leaderboard thead")).to_contain_text("Novelty@5Gini@5")
+        assert ("averaged by user" in page.inner_text("#verdict")) == (average == "user")
+
+
 def test_a_slow_stream_has_a_rate_and_a_latency_chart(browser):
     with serve(monitor := Monitor()) as url, opened(browser, url) as page:
         stream.evaluate(Listed(some_posts(3)), [Echo()], observers=[monitor], rate=1.5)

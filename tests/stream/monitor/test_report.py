@@ -125,7 +125,7 @@ def test_a_report_holds_posts_only_if_asked_or_synthetic(source, show_posts, is_
 
 
 @pytest.mark.parametrize("show_posts", [False, True])
-def test_a_table_of_posts_needs_the_option_and_means_over_users_are_told_apart(show_posts):
+def test_a_table_of_posts_needs_the_option_and_the_means_are_the_results(show_posts):
     posts = [post._replace(user=f"private {post.user}") for post in some_posts(99)]
     options = {
         "disagreements": 3,
@@ -135,7 +135,8 @@ def test_a_table_of_posts_needs_the_option_and_means_over_users_are_told_apart(s
     stream.evaluate(posts, {"echo": Echo(), "mp": models.create("mp_ur")}, **options)
     page = report.html().decode()
     assert ("<td>private u" in page, "private u" in page) == (show_posts, show_posts)
-    assert "means over posts" in embedded(page)["caveats"][-1]
+    for model in embedded(page)["models"]:
+        assert model["means"]["f1@5"] == report.result[model["label"]]["f1@5"]
 
 
 @pytest.mark.parametrize("option", [{"show_posts": True}, {"linger": "1s"}, {"listen": "a:b"}])
