@@ -65,13 +65,18 @@ def headline(result: Result) -> str:
     counts = [f"{result.posts:,} posts", f"{scored:,} scored"]
     if (span := result.settings.get("score_last")) is not None:
         counts[-1] += f" in the last {span if isinstance(span, str) else format_duration(span)}"
-    counts += ["averaged by user"] * ("average" in result.settings)
-    counts += [f"{result.late:,} late and scored apart"] * bool(result.late)
-    counts += [f"{result.rejected:,} rejected"] * bool(result.rejected)
-    others = {name: getattr(result, name) for name in NO_NEW_POSTS}
-    counts += [f"{n:,} {name[:-1] if n == 1 else name}" for name, n in others.items() if n]
-    ending = ", cut short" if result.error else ", until interrupted" * result.interrupted
-    return f"{data_title(result.data, result.synthetic)}: {', '.join(counts)}{ending}"
+    if "average" in result.settings:
+        counts.append("averaged by user")
+    if result.late:
+        counts.append(f"{result.late:,} late and scored apart")
+    if result.rejected:
+        counts.append(f"{result.rejected:,} rejected")
+    for name in NO_NEW_POSTS:
+        if count := getattr(result, name):
+            counts.append(f"{count:,} {name.removesuffix('s') if count == 1 else name}")
+    if result.error or result.interrupted:
+        counts.append("cut short" if result.error else "until interrupted")
+    return f"{data_title(result.data, result.synthetic)}: {', '.join(counts)}"
 
 
 def in_words(comparison: Mapping[str, Any]) -> str:
@@ -120,7 +125,9 @@ def _measure_columns(result: Result, metrics: Sequence[str], suffix: str = "") -
 def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any] | None) -> Table:
     columns = [Column("Model"), *_measure_columns(result, metrics)]
     rows = {name: [name, *map(figures.get, metrics)] for name, figures in result.models.items()}
-    notes = [*result.caveats, *[f"The run was cut short: {result.error}"] * bool(result.error)]
+    notes = list(result.caveats)
+    if result.error:
+        notes.append(f"The run was cut short: {result.error}")
     if regulars:
         columns += _measure_columns(result, metrics, " 20+")
         for name, row in rows.items():
@@ -135,9 +142,12 @@ def _results(result: Result, metrics: Sequence[str], regulars: Mapping[str, Any]
             m for m in suite.content_models if m in rows and "without_text" in result.extras
         ]
         for name, row in rows.items():
-            row.insert(1, suite.models.get(name, "") + " (no text)" * (name in textless))
-        notes[:0] = suite.notes if suite.models.keys() <= rows.keys() else ()
-        notes += [_NO_TEXT] * bool(textless)
+            label = suite.models.get(name, "")
+            row.insert(1, f"{label} (no text)" if name in textless else label)
+        if suite.models.keys() <= rows.keys():
+            notes = [*suite.notes, *notes]
+        if textless:
+            notes.append(_NO_TEXT)
     else:
         columns.append(Column("Time a post", format_duration))
         for name, row in rows.items():

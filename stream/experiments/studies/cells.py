@@ -54,8 +54,11 @@ class Job:
 
     def run(self, posts: SharedPosts, observers: Sequence[Observer] = ()) -> Record:
         spec = replace(self.spec, file=None, reading=ReadOptions(seed=self.spec.seed))
-        own: list[Observer] = [_Evidence(self.reported, self.regulars)] if self.reported else []
-        own += [DetectorScore()] * self.session_detector
+        own: list[Observer] = []
+        if self.reported:
+            own.append(_FoldsAndCurve(self.reported, self.regulars))
+        if self.session_detector:
+            own.append(DetectorScore())
         try:
             model = {self.name: make(self.model, spec.seed)}
             source = posts.first(self.earlier or posts.total)
@@ -72,7 +75,7 @@ def figures_in(record: Record) -> dict[str, Any]:
     return dict(figures)
 
 
-class _Evidence(UserSums):
+class _FoldsAndCurve(UserSums):
     """Reports what a study needs for its tests and curves, without naming any user."""
 
     def __init__(self, metrics: Sequence[str], regulars: bool) -> None:

@@ -43,7 +43,10 @@ class Folder:
         return StudyResult(orjson.loads((self.path / RESULT).read_bytes()) | {"ran": 0})
 
     def stamp(self, read: Sequence[os.stat_result], code_files: Iterable[Path]) -> Any:
-        """What `finished_result` is to compare. A file is read with some that are beside it."""
+        """The files that `finished_result` is to watch, with a hash of their present state.
+
+        `read` has every file that reading opened, such as MovieLens's titles beside its tags.
+        """
         if any(one.posts is not None for one in self._study.experiments):
             return None
         used = {(stat.st_dev, stat.st_ino) for stat in read}

@@ -17,7 +17,7 @@ from tagstream.stream.experiments.studies.result import StudyResult, file_names
 from tagstream.stream.findings.table import SUFFIXES, Column, Table, figure_column, latex_text
 from tagstream.stream.findings.titles import data_title, metric_title
 from tagstream.stream.monitor.document import Line, LineChart, write_report
-from tagstream.stream.monitor.redaction import redacted
+from tagstream.stream.monitor.redaction import redacted, without_posts
 from tagstream.stream.specs.studies import StudySpec
 
 REPEAT = "repeat.toml"
@@ -72,7 +72,7 @@ def write_outputs(
             file.write(content)
     record = {"Command": f"tagstream study {REPEAT} --output DIR"}
     record |= {f"Fingerprint of {d['name']}": d["fingerprint"] for d in result.content["datasets"]}
-    failed = " ".join(f"Failed: {failure}" for failure in result.failures)
+    failed = " ".join(f"Failed: {without_posts(failure)}" for failure in result.failures)
     title = study.file.stem if study.file else "Study"
     write_report(
         folder / "report.html", title, [*tables.values(), *charts.values()], failed, record

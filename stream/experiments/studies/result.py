@@ -29,7 +29,7 @@ _TESTS = {
 
 
 class _Mean(float):
-    """A mean over seeds, which is shown with more."""
+    """A mean over seeds. Tables print its `suffix` after it: the deviation and the marks."""
 
     suffix = ""
 
@@ -86,7 +86,7 @@ class StudyResult:
         for metric, users in dict.fromkeys(
             (r["metric"], r["users"]) for r in self.content["means"]
         ):
-            found[metric + "_20" * (users != "all")] = self._of_measure(metric, users)
+            found[metric if users == "all" else f"{metric}_20"] = self._of_measure(metric, users)
         others = {"tuned": self._tuned(), "sessions": self._sessions(), "tests": self._tests()}
         found |= {name: table for name, table in others.items() if table.rows}
         return {name: replace(table, booktabs=True) for name, table in found.items()}
@@ -136,11 +136,14 @@ class StudyResult:
             for place, dataset in enumerate(datasets, 1)
             for model in dataset["without_text"]
         }
-        notes += ["‡ reads text, and the data has none."] * bool(textless)
+        if textless:
+            notes.append("‡ reads text, and the data has none.")
         notes += dict.fromkeys(note for dataset in datasets for note in dataset["notes"])
         if failed := len(self.failures):
             notes.append(f"{failed} run(s) failed. A model with a failed cell has no figure.")
-        title = metric_title(metric) + _USERS[users] + ", lower is better" * (best is min)
+        title = metric_title(metric) + _USERS[users]
+        if best is min:
+            title += ", lower is better"
         return Table(title, columns, rows, [" ".join(notes)], unranked=textless)
 
     def _tuned(self) -> Table:
@@ -194,7 +197,9 @@ def _mean(row: Row | None, dataset: Row) -> float | None:
         return None
     mean = _Mean(row["mean"])
     mean.suffix = "" if row["deviation"] is None else f" ± {row['deviation']:.4f}"
-    mean.suffix += row["mark"] + "‡" * (row["model"] in dataset["without_text"])
+    mean.suffix += row["mark"]
+    if row["model"] in dataset["without_text"]:
+        mean.suffix += "‡"
     return mean
 
 

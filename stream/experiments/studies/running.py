@@ -42,15 +42,15 @@ def run_unfinished(study: StudySpec, folder: Folder | None, progress: Progress) 
         )
         sources = user_code.contents()
         workers = stack.enter_context(workers_for(study.options.computing, sources))
-        work = _Work(plan.cells, workers, folder, progress)
-        result = StudyResult(conclusions(study, work.run()) | work.account())
+        runner = _JobRunner(plan.cells, workers, folder, progress)
+        result = StudyResult(conclusions(study, runner.run()) | runner.summary())
     if folder:
         files = write_outputs(result, study, folder.path, sources, plan.inputs)
-        folder.finish(files, stamp if work.is_all_kept else None)
+        folder.finish(files, stamp if runner.is_all_kept else None)
     return result
 
 
-class _Work:
+class _JobRunner:
     """Trials run first, beside the cells that need none. A job that two cells need runs once."""
 
     def __init__(
@@ -66,10 +66,10 @@ class _Work:
 
     def run(self) -> dict[Cell, Record]:
         jobs = {cell: cell.job(*cell.candidates) for cell in self._cells if not cell.trials}
-        self._do(self._trials | {job: cell for cell, job in jobs.items()})
+        self._run_or_reuse(self._trials | {job: cell for cell, job in jobs.items()})
         rankings = {cell: self._ranking(cell) for cell in self._cells if cell.trials}
         tuned = {cell: cell.job(next(iter(ranked))) for cell, ranked in rankings.items() if ranked}
-        self._do({job: cell for cell, job in tuned.items()})
+        self._run_or_reuse({job: cell for cell, job in tuned.items()})
         found = {}
         for cell in self._cells:
             job = jobs.get(cell) or tuned.get(cell)
@@ -78,7 +78,7 @@ class _Work:
             found[cell] = record | {"earlier": earlier, "chosen": job and redacted(job.name)}
         return found
 
-    def account(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         errors = {job: r["error"] for job, r in self._records.items() if r["error"]}
         return {
             "failures": [f"{self._labels[job]}: {error}" for job, error in errors.items()],
@@ -94,7 +94,7 @@ class _Work:
             {name: figures_in(one)[metric] for name, one in records.items() if not one["error"]}
         )
 
-    def _do(self, jobs: dict[Job, Cell]) -> None:
+    def _run_or_reuse(self, jobs: dict[Job, Cell]) -> None:
         alike: dict[str | Job, list[Job]] = {}
         for job, cell in jobs.items():
             purpose = "on the earlier period" if job.earlier else f"seed {job.spec.seed}"
@@ -126,7 +126,7 @@ class _Work:
         self._progress(len(self._records), len(self._trials) + len(self._cells))
 
     def _key(self, job: Job, posts: SharedPosts) -> str | None:
-        """Of all that the figures depend on. An object or a service may change unseen: no key."""
+        """A hash of all that the figures depend on. Objects and services change unseen: `None`."""
         metrics = job.spec.study.metrics
         has_objects = callable(job.model) or any(isinstance(m, NamedFunction) for m in metrics)
         if has_objects or "://" in str(job.model) or not posts.fingerprint:

@@ -60,7 +60,7 @@ class Tuning:
             "The candidates in the earlier period",
             [Column("Model"), figure_column(measure)],
             rows,
-            [f"{hidden:,} more are in --json and --save-tables."] * bool(hidden),
+            [f"{hidden:,} more are in --json and --save-tables."] if hidden else [],
         )
         found = {"tuned": self._tuned(), "candidates": candidates}
         if (significance := self.later.extras["significance"])["comparisons"]:
