@@ -22,7 +22,7 @@ from tagstream.posts import wire
 from tagstream.posts.batch import SCHEMA
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.measuring import Measuring
+from tagstream.stream.findings.measuring import MeasureObserver
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.metrics import REPORTED
@@ -131,7 +131,7 @@ class PredictionsTopic(Observer):
         self._publisher.flush()
 
 
-class PredictionsTable(Measuring):
+class PredictionsTable(MeasureObserver):
     """Gives the result its `predictions`: a row for each scored post and model, in stream order."""
 
     def __init__(self, metrics: Sequence[str]) -> None:
@@ -148,7 +148,7 @@ class PredictionsTable(Measuring):
         rows = np.flatnonzero(step.scored | step.late)
         posts = step.batch.columns.select(_OF_POST).append_column("late", pa.array(step.late))
         posts, batches = posts.take(rows), []
-        values = self.values(self.outcomes(step, rows), self.judged(rows))
+        values = self.values(self.outcomes(step, rows), self.past_values(rows))
         for model, (name, output) in enumerate(step.outputs.items()):
             lists = output.recommended(slice(None)).take(rows), output.scores().take(rows)
             measured = (pa.array(column, from_pandas=True) for column in values[:, model].T)

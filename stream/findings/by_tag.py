@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.measuring import Measuring, require_same
+from tagstream.stream.findings.measuring import MeasureObserver, require_same
 from tagstream.stream.observer import Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.measures import Measure
@@ -19,7 +19,7 @@ USUAL_K = 5
 Pair = tuple[str, str]
 
 
-class ByTag(Measuring):
+class ByTag(MeasureObserver):
     """Reports `extras["by_tag"]`, the most used tags first. It looks as far as `measure` does."""
 
     saved_as = "--by-tag"
@@ -97,7 +97,7 @@ class Disagreements(ByTag):
     def observe(self, step: Step) -> None:
         super().observe(step)
         rows = np.flatnonzero(step.scored)
-        values = self.values(self.outcomes(step, rows), self.judged(rows))[..., 0]
+        values = self.values(self.outcomes(step, rows), self.past_values(rows))[..., 0]
         for pair, kept in zip(self._pairs, self._kept, strict=True):
             both = values[:, list(map(self.models.index, pair))]
             gaps = np.nan_to_num(np.abs(both[:, 0] - both[:, 1]))

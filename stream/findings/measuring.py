@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.judge import Judge
+from tagstream.stream.findings.past_scorer import PastScorer
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.scoring.measures import measures_of
@@ -30,11 +30,11 @@ _MOST_POSTS = 65_536
 _MOST_NOTES = 512
 
 
-class Measuring(Observer):
+class MeasureObserver(Observer):
     """An observer of some measures. The run gives it its `average`, and a `judge` if need be."""
 
     average = "post"
-    judge: Judge | None = None
+    judge: PastScorer | None = None
 
     def __init__(self, metrics: Any) -> None:
         self.measures = measures_of(metrics)
@@ -56,7 +56,7 @@ class Measuring(Observer):
         """By post and model."""
         return np.column_stack([step.outputs[name].outcomes[rows] for name in self.models])
 
-    def judged(self, rows: NDArray[Any]) -> list[Floats]:
+    def past_values(self, rows: NDArray[Any]) -> list[Floats]:
         """The latest round's values of each part that needs the past."""
         if not self.judge and any(measure.needs_past for measure in self.measures):
             raise InputError("measures of the past need `stream.evaluate` or `stream.run`")
@@ -65,18 +65,20 @@ class Measuring(Observer):
             found[part.name][rows, : len(self.models)] for part in self.parts if part.needs_past
         ]
 
-    def values(self, outcomes: Integers, judged: Iterable[Floats]) -> Floats:
+    def values(self, outcomes: Integers, past_values: Iterable[Floats]) -> Floats:
         """By post, model and part."""
-        found, judged = np.empty((len(self.parts), *outcomes.shape)), iter(judged)
+        found, past_values = np.empty((len(self.parts), *outcomes.shape)), iter(past_values)
         for column, part in zip(found, self.parts, strict=True):
             own = (
-                next(judged) if part.needs_past else per_post(part.name, outcomes.ravel(), self.top)
+                next(past_values)
+                if part.needs_past
+                else per_post(part.name, outcomes.ravel(), self.top)
             )
             column[:] = own.reshape(outcomes.shape)
         return np.moveaxis(found, 0, -1)
 
 
-class BufferedObserver(Measuring, ABC):
+class BufferedObserver(MeasureObserver, ABC):
     """Hands `count` many scored posts at once, however small the rounds are."""
 
     def __init__(self, metrics: Any) -> None:
@@ -98,7 +100,7 @@ class BufferedObserver(Measuring, ABC):
         texts = [step.batch.columns.column("user")]
         if self.needs_lists:
             texts += [step.outputs[name].recommended(slice(None)) for name in self.models]
-        numbers = [self.keys(step)[rows], self.outcomes(step, rows), *self.judged(rows)]
+        numbers = [self.keys(step)[rows], self.outcomes(step, rows), *self.past_values(rows)]
         self._notes.append(([column.take(rows) for column in texts], numbers))
         self._noted_posts += len(rows)
         if self._noted_posts > _MOST_POSTS or len(self._notes) > _MOST_NOTES:
@@ -110,8 +112,10 @@ class BufferedObserver(Measuring, ABC):
             texts, numbers = zip(*self._notes, strict=True)
             self._notes, self._noted_posts = [], 0
             users, *lists = map(pa.concat_arrays, zip(*texts, strict=True))
-            keys, outcomes, *judged = map(np.concatenate, zip(*numbers, strict=True))
-            self.count(ScoredPosts(users, outcomes, self.values(outcomes, judged), lists), keys)
+            keys, outcomes, *past_values = map(np.concatenate, zip(*numbers, strict=True))
+            self.count(
+                ScoredPosts(users, outcomes, self.values(outcomes, past_values), lists), keys
+            )
 
     def figures(self, tally: Tally) -> dict[str, dict[str, float | None]]:
         """By model and measure."""

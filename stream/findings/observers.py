@@ -6,8 +6,8 @@ from typing import Any
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.by_tag import ByTag, Disagreements
-from tagstream.stream.findings.judge import Judge
-from tagstream.stream.findings.measuring import Figures, Measuring
+from tagstream.stream.findings.measuring import Figures, MeasureObserver
+from tagstream.stream.findings.past_scorer import PastScorer
 from tagstream.stream.findings.sessions import DetectorScore
 from tagstream.stream.findings.significance import Significance, SignificanceForRegulars
 from tagstream.stream.findings.splits import REGULARS, SPLITS, Splits
@@ -69,11 +69,11 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
 
 def with_judge(spec: Spec, observers: Sequence[Observer]) -> list[Observer]:
     """The observers, after one that counts the past's tags if any of their measures needs them."""
-    measuring = [observer for observer in observers if isinstance(observer, Measuring)]
+    measuring = [observer for observer in observers if isinstance(observer, MeasureObserver)]
     of_past = measures_of([m for one in measuring for m in one.measures if m.needs_past])
     if of_past and spec.operation.group:
         raise InputError(f"{of_past[0].name} needs every post in one process, so not with --group")
-    judge = Judge(of_past) if of_past else None
+    judge = PastScorer(of_past) if of_past else None
     for observer in measuring:
         observer.judge, observer.average = judge, spec.study.average
     return [judge, *observers] if judge else list(observers)

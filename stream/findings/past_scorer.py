@@ -18,7 +18,7 @@ from tagstream.stream.scoring.past import Past
 from tagstream.stream.scoring.tally import Arrays, packed, unpacked
 
 
-class Judge(Observer):
+class PastScorer(Observer):
     """Learns tag counts by the queue's plan, as a model would, and measures each answer in turn.
 
     After a round, `values[measure]` has a row for each post and a column for each model.
