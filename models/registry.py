@@ -5,6 +5,7 @@ import inspect
 import keyword
 import pkgutil
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tagstream.models import adapters
-from tagstream.models.adapters.base import Adapter, with_parts
+from tagstream.models.adapters.base import Adapter, learners, with_parts
 from tagstream.models.base import Recommender
 from tagstream.models.descriptions import DOTTED, parse_value
 from tagstream.models.descriptions import parse_spec as parse_spec
@@ -196,8 +197,7 @@ def named(
     for name, given in pairs:
         model = create(given, seed) if isinstance(given, str) else given
         require_model(model, name)
-        parts = [id(part) for one in (*result.values(), model) for part in with_parts(one)]
-        if len(set(parts)) < len(parts):
+        if _teaches_a_part_of_another([*result.values(), model]):
             raise InputError(f"{name} is listed twice, so it would learn each post twice")
         copies = (f"{name}#{number}" for number in range(2, len(pairs) + 2))
         result[next(key for key in (name, *copies) if key not in result)] = model
@@ -213,6 +213,12 @@ def name_pairs(models: Models | list[tuple[str, Model | str]]) -> list[tuple[str
     is_one = isinstance(models, str) or hasattr(models, "predict_one")
     listed: Any = [models] if is_one or not isinstance(models, Iterable) else models
     return [m if type(m) is tuple else (m if type(m) is str else spec_of(m), m) for m in listed]
+
+
+def _teaches_a_part_of_another(models: list[Model]) -> bool:
+    """A model that is only copied, as by `retrained`, may be in several."""
+    uses = Counter(id(part) for model in models for part in with_parts(model))
+    return any(uses[id(learner)] > 1 for model in models for learner in learners(model))
 
 
 def _has_no_secret(name: str, settings: Mapping[str, str]) -> bool:

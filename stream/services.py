@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 
-from tagstream.models.adapters.base import with_parts
+from tagstream.models.adapters.base import learners, with_held, with_parts
 from tagstream.models.adapters.service import Service
 from tagstream.models.logged import Logged
 from tagstream.models.registry import Model, is_compiled
@@ -22,8 +23,22 @@ def services_of(models: Mapping[str, Model]) -> Iterator[tuple[str, Service]]:
         yield from ((name, part) for part in with_parts(model) if isinstance(part, Service))
 
 
+def _shared_models(models: Mapping[str, Model]) -> Iterator[tuple[str, str, object]]:
+    """Each model that a user's own wrapper holds and another of these uses, after their names."""
+    for (first, one), (second, other) in combinations(models.items(), 2):
+        known = set(map(id, with_parts(one))) & set(map(id, with_parts(other)))
+        shared = set(map(id, with_held(one))) - known
+        yield from ((first, second, held) for held in with_held(other) if id(held) in shared)
+
+
 def check_services(models: Mapping[str, Model], operation: Operation) -> None:
-    """Refuse a run that would teach a service a post twice, or ask it about one that it knows."""
+    """Refuse a run that would teach a model a post twice, or ask it about one that it knows."""
+    for first, second, shared in _shared_models(models):
+        if any(shared is one for name in (first, second) for one in learners(models[name])):
+            raise InputError(
+                f"{first} and {second} use one model, which would be asked about posts that it "
+                "has been taught: give each a copy of its own"
+            )
     services = list(services_of(models))
     uses = Counter(service.url.rstrip("/") for _, service in services)
     for name, service in services:
@@ -68,6 +83,11 @@ class FailureWatch(Observer):
                 result.caveats.append(f"{failed} A failed prediction scores 0.")
             self._excess = self._excess or runner.failures.excess()
             runner.failures.is_final = True
+        for first, second in dict.fromkeys(one[:2] for one in _shared_models(evaluation.models)):
+            result.caveats.append(
+                f"{first} and {second} hold the same model. If either teaches it, the other sees "
+                "the tags that it is asked for, and its figures are too high."
+            )
         for name, service in services_of(evaluation.models):
             was_reset = "was reset first, but whether that emptied it"
             doubt = was_reset if service.reset else "may have seen these posts before, which"

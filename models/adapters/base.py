@@ -71,6 +71,35 @@ def with_parts(model: object) -> Iterator[Any]:
         yield from with_parts(part)
 
 
+def with_held(model: object) -> list[Any]:
+    """As `with_parts`, and also the models that a user's own keeps in its attributes."""
+    found, left = {}, [model]
+    while left:
+        if id(one := left.pop()) not in found:
+            found[id(one)] = one
+            left += one.parts if isinstance(one, Adapter) else _held_by(one)
+    return list(found.values())
+
+
+def _held_by(model: object) -> Iterator[Any]:
+    """A list or dict is judged by its first value, since most are large and hold no model."""
+    if type(model).__module__.startswith("tagstream."):  # those inside it never learn themselves
+        return
+    for value in getattr(model, "__dict__", {}).values():
+        values = value.values() if isinstance(value, dict) else value
+        if _is_model(value):
+            yield value
+        elif isinstance(value, list | tuple | dict) and _is_model(next(iter(values), None)):
+            yield from filter(_is_model, values)
+
+
+def _is_model(value: object) -> bool:
+    return all(
+        hasattr(type(value), f"{action}_one") or hasattr(type(value), f"{action}_many")
+        for action in ("learn", "predict")
+    )
+
+
 def learners(model: object) -> list[Any]:
     return model.learners() if isinstance(model, Adapter) else [model]
 

@@ -1,7 +1,5 @@
 """Walking a round's plan span by span, for models that are called from Python."""
 
-import math
-import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -9,36 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tagstream.models.adapters.base import Answer, learners, with_parts
+from tagstream.models.adapters.base import Answer
 from tagstream.models.answers import CallFailed, Ranked
-from tagstream.models.base import CompiledModel
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
 from tagstream.posts.role import LEARN
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
+from tagstream.stream.runners.clocks import Learners, trained_until
 from tagstream.stream.scoring.metrics import outcome_of
 from tagstream.stream.settings import Settings
 
 _NOT_ASKED: tuple[Ranked, int] = ({}, 0)
-
-_trained: dict[int, tuple[object, float]] = {}
-"""By a model's id: a reference to it, and the time of the latest post that a run had it learn."""
-
-
-def trained_until(model: object) -> float:
-    """The time of the latest post that a model, or a part of it, is known to have learned."""
-    parts = list(with_parts(model))
-    clocks = [p.state["clock"] for p in parts if isinstance(p, CompiledModel) and p.has_state]
-    clocks += [_trained[id(part)][1] for part in parts if id(part) in _trained]
-    return float(max(clocks, default=-math.inf))
-
-
-def _remember(model: object, clock: float) -> None:
-    key, reference = id(model), model
-    if hasattr(type(model), "__weakref__"):
-        reference = weakref.ref(model, lambda _: _trained.pop(key, None))
-    _trained[key] = reference, clock
 
 
 class SpanRunner(ModelRunner):
@@ -47,7 +27,7 @@ class SpanRunner(ModelRunner):
     def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)
         self._waiting: dict[int, Post] = {}
-        self._clock = trained_until(model)
+        self._clock, self._learners = trained_until(model), Learners(model)
 
     @abstractmethod
     def predict(self, posts: Sequence[Post]) -> list[tuple[Ranked, int]]:
@@ -120,8 +100,7 @@ class SpanRunner(ModelRunner):
         self.failures.load(saved.get("failures", {}))
 
     def close(self) -> None:
-        for learner in learners(self.model):
-            _remember(learner, self._clock)
+        self._learners.set_clocks(self.model, self._clock)
 
 
 def _scores(ranked: Ranked) -> list[float | None] | None:

@@ -1,3 +1,5 @@
+import copy
+import pickle
 from collections import Counter
 
 import pandas as pd
@@ -272,3 +274,50 @@ def test_the_seed_reaches_parts():
 def test_bad_description(spec, message):
     with pytest.raises(InputError, match=message):
         models.create(spec)
+
+
+class Holder:
+    """A user's own wrapper."""
+
+    def __init__(self, inner, teaches=True):
+        self.inner, self.teaches = [inner], teaches
+
+    def learn_one(self, x, y):
+        if self.teaches:
+            self.inner[0].learn_one(x, y)
+
+    def predict_one(self, x):
+        return self.inner[0].predict_one(x)
+
+
+@pytest.mark.parametrize("make", [Rule, models.MP])
+def test_a_clock_is_kept_by_a_copy_and_inside_a_users_wrapper(make):
+    inner = make()
+    assert stream.evaluate(POSTS, Holder(Holder(inner))).late == 0
+    for model in (copy.deepcopy(inner), pickle.loads(pickle.dumps(Holder(inner))), inner):
+        assert stream.evaluate(POSTS[:100], model).late == 100
+
+
+@pytest.mark.parametrize("make", [Rule, models.MP])
+def test_a_model_that_its_wrapper_does_not_teach_stays_untrained(make):
+    stream.evaluate(POSTS[:50], inner := make())
+    later = [post for post in POSTS if post.time > POSTS[49].time]
+    for _ in range(2):
+        assert stream.evaluate(later, Holder(inner, teaches=False)).late == 0
+
+
+def test_a_model_inside_two_others_is_refused_or_pointed_out():
+    rule = Rule()
+    with pytest.raises(InputError, match="Rule and Holder use one model"):
+        stream.evaluate(POSTS, [rule, Holder(rule)])
+    assert not stream.evaluate(POSTS, [Holder(Rule()), Holder(Rule())]).caveats
+    (caveat,) = stream.evaluate(POSTS, [Holder(rule), Holder(rule)]).caveats
+    assert "hold the same model" in caveat
+
+
+def test_one_model_may_be_retrained_at_two_intervals():
+    rule = Rule()
+    both = stream.evaluate(POSTS, {every: Retrained(rule, every) for every in ("1d", "7d")})
+    alone = stream.evaluate(POSTS, {"7d": Retrained(Rule(), "7d")})
+    assert both.scores["7d"].counts == alone.scores["7d"].counts
+    assert not both.caveats
