@@ -7,6 +7,12 @@ from typing import Any
 
 from tagstream.posts.errors import InputError
 
+NOT_REPEATED = (
+    *("save_result", "save_model", "save_tables", "predictions", "junit", "report", "show_posts"),
+    *("checkpoint", "checkpoint_every", "output_topic"),
+)
+"""Where a run wrote. A run that repeats its result must not write over any of that."""
+
 
 def read_config(path: Path) -> dict[str, Any]:
     """The options in the file, by the keys that it gives them."""
@@ -22,4 +28,4 @@ def read_config(path: Path) -> dict[str, Any]:
     if not isinstance(found.get("spec"), dict):
         raise InputError('it is JSON, but no result with a "spec"; write options as TOML')
     pinned = {"fingerprint": found.get("fingerprint")} if "fingerprint" in found["spec"] else {}
-    return dict(found["spec"] | pinned)
+    return {key: v for key, v in found["spec"].items() if key not in NOT_REPEATED} | pinned

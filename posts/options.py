@@ -51,6 +51,10 @@ class Option:
     def flag(self) -> str:
         return next(flag for flag in self.flags if flag.startswith("--"))
 
+    @property
+    def is_output(self) -> bool:
+        return self.kind.metavar.startswith("OUT") or self.name == "save_bad"
+
     def parse(self, value: Any) -> Any:
         if value is None and not self.default:
             return self.default
@@ -152,6 +156,10 @@ def resolved(values: Mapping[str, Any], known: Mapping[str, Option]) -> dict[str
         return given
     try:
         stored = by_name(read_config(path().parse(file)), known)
+        for name, value in (stored | given).items():
+            output = known[name].parse(value) if known[name].is_output else None
+            if output and Path(output).exists() and Path(output).samefile(file):
+                raise InputError(f"{known[name].flag} would overwrite it")
         for name in stored.keys() - given.keys():
             if "***" in str(known[name].parse(stored[name])):
                 raise InputError(f"a secret was masked in {known[name].flag}, so give that again")
@@ -194,10 +202,10 @@ def _definitions(cls: Any) -> dict[str, Option]:
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "as_option"):  # which may be a named tuple
+        return value.as_option()
     if isinstance(value, tuple):
         return list(map(_plain, value))
-    if hasattr(value, "as_option"):
-        return value.as_option()
     if isinstance(value, date):
         return value.isoformat()
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -12,7 +12,6 @@ from tagstream.posts.options import (
     ADDRESS,
     DURATION,
     Kind,
-    Option,
     Options,
     one_of,
     option,
@@ -24,10 +23,6 @@ from tagstream.replay.suite_files import SUITE_OPTIONS
 from tagstream.transport.settings import Endpoint, Sending
 
 _FILE = Kind("FILE", lambda value: value if isinstance(value, str) else str(path().parse(value)))
-
-
-def _is_output(option: Option) -> bool:
-    return option.kind.metavar.startswith("OUT") or option.name == "save_bad"
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class DataSpec(Options):
         """
         known = self.definitions()
         paths = {n: Path(v) for n, v in self.given().items() if n == "file" or isinstance(v, Path)}
-        outputs = {known[n].flag: paths.pop(n) for n in list(paths) if _is_output(known[n])}
+        outputs = {known[n].flag: paths.pop(n) for n in list(paths) if known[n].is_output}
         inputs = [*read, *(file.stat() for file in paths.values() if file.is_file())]
         for flag, file in outputs.items():
             if file.is_file() and any(os.path.samestat(file.stat(), used) for used in inputs):

@@ -54,6 +54,9 @@ class Result:
     predictions: pa.Table | None = field(default=None, repr=False)
     """With `keep_predictions=True`, a row for each scored post and model."""
 
+    by_user: dict[str, Any] | None = field(default=None, repr=False)
+    """With `save_result` or `keep_predictions`, each user's sums, which `compare` tests."""
+
     def __getitem__(self, model: str) -> dict[str, Any]:
         return self.models[redacted(model)]
 
@@ -74,7 +77,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        left_out = ("scores", "extras", "predictions")
+        left_out = ("scores", "extras", "predictions", "by_user")
         return {
             key: value for key, value in vars(self).items() if key not in left_out
         } | self.extras

@@ -30,7 +30,7 @@ from tagstream.stream.predictions import PredictionsFile, PredictionsTable, Pred
 from tagstream.stream.progress import notebook_progress
 from tagstream.stream.result import Interrupted, Result
 from tagstream.stream.scoring.measures import of_outcomes
-from tagstream.stream.services import FailureWatch, check_services
+from tagstream.stream.services import FailureWatch, check_services, refuse_needless_limit
 from tagstream.stream.serving.saving import model_files, save_models
 from tagstream.stream.silence import Silence
 from tagstream.stream.specs.run import Spec
@@ -65,7 +65,6 @@ def run(
         if result.rejected and not result.posts:
             why = "".join(f". {caveat.rstrip('.')}" for caveat in result.caveats)
             raise InputError(f"all {result.rejected:,} records were rejected{why}")
-        job.failures.check(result)
         return result
 
 
@@ -81,7 +80,8 @@ class _Run(Observer):
         self._given = _with_baselines(spec, models)
         self._models = _made(self._given, spec.seed)
         check_services(self._models, spec.operation)
-        self.failures = FailureWatch(spec.max_errors)
+        refuse_needless_limit(self._models, spec)
+        self._failures = FailureWatch(spec.max_errors)
         if self._is_topic and any(isinstance(model, Logged) for model in self._models.values()):
             spec = spec.updated(suggested_field=spec.reading.fields.suggested_field or "suggested")
         self.spec = spec
@@ -115,7 +115,7 @@ class _Run(Observer):
         if checkpoints:
             checkpoints.attach(evaluation)
         if history is not None:
-            self.failures.start(evaluation)
+            self._failures.start(evaluation)
             evaluation.warm_start(history)
         return evaluation.run(source)
 
@@ -129,7 +129,7 @@ class _Run(Observer):
             result.caveats.append(f"The data is not that of the fingerprint {spec.fingerprint}.")
 
     def conclude(self, result: Result, show: Callable[[Result], object], is_whole: bool) -> None:
-        """Write what is to be kept, show the result, and raise if it misses a threshold."""
+        """Write what is to be kept, show the result, and raise if it does not pass."""
         inputs = self._data.inputs if self._data else ()
         try:
             self._gatekeeper.conclude(result, is_whole, inputs)
@@ -139,26 +139,27 @@ class _Run(Observer):
                 save_models(self._models, self._model_files)
         finally:
             show(result)
+        if is_whole:
+            self._failures.check(result)
         self._gatekeeper.require_passed(result)
 
     def _observers(self, own: Sequence[Observer]) -> list[Observer]:
         spec, outputs = self.spec, self.spec.outputs
         make_folder(outputs.save_tables)
-        observers = [self, self.failures, *observers_for(spec, list(self._models)), Silence(), *own]
+        findings = observers_for(spec, list(self._models))
+        observers = [self, self._failures, *findings, Silence(), *own]
         observers += staleness_observers(self._models, spec)
         observers += self._gatekeeper.observers
         if address := spec.serving.serve:
             from tagstream.stream.serving.live import serving_live
 
             observers.append(self._stack.enter_context(serving_live(address, self._models)))
-        observers += [PredictionsFile(outputs.predictions)] if outputs.predictions else []
-        observers += [PredictionsTable(spec.study.metrics)] if outputs.keep_predictions else []
-        words = [
-            "tagstream",
-            "evaluate" if self._is_topic else "run",
-            *self._recorded.command_line(),
-        ]
-        command = shlex.join(map(redacted, words))
+        if outputs.predictions:
+            observers.append(PredictionsFile(outputs.predictions))
+        if outputs.keep_predictions:
+            observers.append(PredictionsTable(spec.study.metrics))
+        verb = "evaluate" if self._is_topic else "run"
+        command = shlex.join(map(redacted, ["tagstream", verb, *self._recorded.command_line()]))
         observers += self._stack.enter_context(
             watching(spec.watching, command, measures=of_outcomes(spec.study.metrics))
         )
@@ -255,7 +256,7 @@ def _with_baselines(spec: Spec, models: Models | None) -> list[tuple[str, Model 
     names = {name for name, _ in pairs}
     pairs += [(name, name) for name in dict.fromkeys(spec.study.against) if name not in names]
     if spec.study.against and len(pairs) < 2:
-        raise InputError(f"--against {pairs[0][0]} needs another model: add one with -m")
+        raise InputError(f"--against {redacted(pairs[0][0])} needs another model: add one with -m")
     return pairs
 
 

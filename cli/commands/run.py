@@ -1,8 +1,7 @@
 """`tagstream run`"""
 
 from tagstream.cli.flags import TablePrinting, takes
-from tagstream.stream.specs.run import Spec
-from tagstream.transport.consuming.settings import Consuming
+from tagstream.stream.specs.run import Spec, topic_options
 
 
 @takes(
@@ -10,7 +9,7 @@ from tagstream.transport.consuming.settings import Consuming
     TablePrinting,
     arguments=["file"],
     main=["models", "against", "as_json", "listen", "report"],
-    without=[*Consuming.definitions(), "group", "keyed_by_user", "keep_predictions"],
+    without=[*topic_options(), "keep_predictions"],
 )
 def command(spec: Spec, printing: TablePrinting) -> None:
     """Replay FILE and evaluate recommenders on it, in this process or through Kafka.

@@ -118,8 +118,7 @@ class Spec(TrafficSpec):
     def check_source(self, is_topic: bool) -> None:
         """Refuse the options that would do nothing for this kind of source."""
         if not is_topic:
-            for name in (*Consuming.definitions(), *Decoding.definitions(), "group"):
-                self.refuse("is for reading a topic, with `tagstream evaluate`", name)
+            self.refuse("is for reading a topic, with `tagstream evaluate`", *topic_options())
         elif not self.kafka.kafka:
             raise InputError("name a FILE of posts, or a topic with --kafka HOST:PORT --topic NAME")
         else:
@@ -127,7 +126,7 @@ class Spec(TrafficSpec):
 
     def public(self) -> dict[str, Any]:
         """`to_dict` without secrets, as a result holds it."""
-        # A run that repeats this one pins its own data, and must not write over this result.
+        # A run that repeats this one pins its own data. Where it is kept is no part of a result.
         not_repeated = {"fingerprint": None, "save_result": None, "keep_predictions": False}
         return public_options(self) | not_repeated
 
@@ -153,6 +152,11 @@ class CombineSpec(Options):
         (), NAME, "A measure to show, such as recall@3. Repeatable.", "--metric", many=True
     )
     save_tables: Path | None = save_tables_option()
+
+
+def topic_options() -> set[str]:
+    """The names of the options that mean nothing where a file is read."""
+    return {*Consuming.definitions(), *Decoding.definitions(), "group", "keyed_by_user"}
 
 
 def file_options() -> set[str]:

@@ -9,7 +9,9 @@ from click.testing import CliRunner
 from tagstream import models, replay, stream
 from tagstream.cli.main import COMMANDS, program
 from tagstream.posts import InputError
+from tagstream.posts.config import NOT_REPEATED
 from tagstream.stream.monitor.redaction import redacted
+from tagstream.stream.specs.latency import LatencySpec
 from tests.support.outcomes import figures
 from tests.support.programs import printed_json
 
@@ -160,3 +162,35 @@ def test_help_has_headings_with_the_main_options_first():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_takes_a_config(name):
     assert "config" in [p.name for p in program.get_command(click.Context(program), name).params]
+
+
+def test_repeating_a_result_writes_over_nothing_of_its_run(folder):
+    outputs = (
+        "--save-result a.json --save-model a.zip --save-tables tables --predictions a.jsonl "
+        "--at-least f1@5=0 --junit a.xml --report a.html --show-posts --checkpoint state"
+    )
+    printed_json("run", "posts.jsonl", "-m", "mp", *outputs.split())
+
+    def files():
+        return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+    before = files()
+    assert printed_json("run", "--config", "a.json", "-m", "bll")["gates"]["passed"]
+    assert "--save-result would overwrite it" in refusal("run --config a.json --save-result a.json")
+    assert files() == before
+    known = stream.Spec.definitions() | LatencySpec.definitions()
+    written = {name for name, option in known.items() if option.is_output}
+    assert written - set(NOT_REPEATED) == {"save_bad"}  # it also skips rows, and writes the same
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-m fractions.Fraction:numerator=x,denominator=hunter2",
+        "-m backoff:models=mp+(fractions.Fraction:denominator=hunter2)",
+        "-m tim:fallback=(fractions.Fraction:denominator=hunter2)",
+        "-m {0} --against {0}".format("tests.support.monitoring.Echo:api_key=hunter2"),
+    ],
+)
+def test_a_refusal_holds_no_secret(folder, words):
+    assert "hunter2" not in refusal(f"run posts.jsonl {words}")

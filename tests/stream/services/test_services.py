@@ -3,7 +3,8 @@ import json
 import socket
 import subprocess
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,10 +17,13 @@ from tagstream import models, replay, stream
 from tagstream.cli.main import program
 from tagstream.models import checks
 from tagstream.models.adapters import Backoff, Service
+from tagstream.models.answers import CallFailed
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.source import Arrivals
 from tagstream.stream.findings.summary import tables
+from tagstream.stream.latency import load_test
 from tagstream.stream.observer import Observer
+from tagstream.stream.runners import failures
 from tests.support.programs import need
 from tests.support.services import Mock, Rule
 
@@ -290,3 +294,27 @@ def test_bad_description(settings, message):
     with pytest.raises(InputError, match=message) as raised:
         models.create(f"http:{settings}")
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("limit", "ends_at"), [(0.01, 13), (0.05, 51), (1, None)])
+def test_a_minute_of_nothing_but_failures_ends_a_long_sound_run(monkeypatch, limit, ends_at):
+    counted = failures.Failures("m", limit)
+    monkeypatch.setattr(failures.time, "monotonic", lambda: 5.0 * counted.failed["predict"])
+
+    def time_out(count):
+        for _ in range(count):
+            counted.count("predict", 1, [CallFailed("timeout", "no answer in 5s")])
+
+    for _ in range(3):  # shorter outages, with answers between them
+        counted.count("predict", 1_000_000, [])
+        time_out(12)
+    counted.count("predict", 1, [])
+    ends = pytest.raises(TagstreamError, match=f"its last {ends_at} calls to predict")
+    with ends if ends_at else nullcontext():
+        time_out(2_000)
+
+
+def test_a_limit_on_failures_is_refused_where_none_can_happen():
+    for start in (stream.evaluate, partial(load_test, rate=100)):
+        with pytest.raises(InputError, match="--max-errors is for a service"):
+            start(POSTS, ["mp"], max_errors="5%")
