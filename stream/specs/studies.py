@@ -88,6 +88,7 @@ class Experiment(DataSpec):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse("is not for a study: list `seeds`", "seed")
+        self.refuse("is not for a study, which has no rolling figures", "window")
         self.refuse("is not for a study: use `tagstream convert` first", "save_bad")
         if not self.models or not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise InputError("it needs at least one of `models` and of `seeds`, each only once")
@@ -95,6 +96,10 @@ class Experiment(DataSpec):
         object.__setattr__(self, "models", {**self.models, **added})
         for name in (name for pair in self.pairs for name in pair if not self.name_of(name)):
             raise InputError(f"`pairs` names {name}, which is not among the models")
+        for name in (name for name in self.content_models if not self.name_of(name)):
+            raise InputError(f"`content_models` names {name}, which is not among the models")
+        if len(self.models) < 2:
+            self.refuse("is the level of a test, which needs two models", "confidence")
         if self.protocol.protocol == "last-post":
             self.refuse("cannot go with last-post, which asks after the end", "delay", "forget")
 
@@ -206,10 +211,20 @@ def at(*place: object) -> Iterator[None]:
 def _with_suite(keys: dict[str, Any]) -> dict[str, Any]:
     if "suite" not in keys:
         return keys
-    left_out = {"datasets", *(("pairs", "notes") if "models" in keys else ())}
-    left_out |= {"pairs"} if "against" in keys else set()
+    left_out = {"datasets", "content_models"}  # see `_content_models_of_suite`
+    if "models" in keys:
+        left_out |= {"pairs", "notes"}
+    if "against" in keys:
+        left_out.add("pairs")
     suite = SUITE_STUDIES[SUITE.parse(keys["suite"])]
     return {key: value for key, value in suite.items() if key not in left_out} | keys
+
+
+def _content_models_of_suite(values: dict[str, Any]) -> list[str]:
+    """The study's models that read text by its suite's word, whatever the study calls them."""
+    suite = SUITE_STUDIES[values["suite"]]
+    described = [suite["models"][label] for label in suite.get("content_models", ())]
+    return [name for name, model in _named_models(values["models"]).items() if model in described]
 
 
 def _entries(datasets: Any) -> list[dict[str, Any]]:
@@ -238,6 +253,8 @@ def _entries(datasets: Any) -> list[dict[str, Any]]:
 
 
 def _experiment(values: dict[str, Any], folder: Path) -> Experiment:
+    if "suite" in values:
+        values = {"content_models": _content_models_of_suite(values)} | values
     if values.get("posts") is not None:
         return Experiment.among({"name": "posts"} | values)
     if "file" not in values:

@@ -36,18 +36,20 @@ def conclusions(study: StudySpec, records: Mapping[Cell, Record]) -> dict[str, A
         runs = {m: [] if any(r["error"] for r in own) else own for m, own in by_model.items()}
         found["datasets"].append(_dataset(experiment, cells[0], runs))
         found["curves"] += _curves(experiment, runs)
-        for users in ("all", "regulars")[: 1 + experiment.regulars]:
+        for users in ("all", "regulars") if experiment.regulars else ("all",):
             for measure in measures_of(reported(experiment)):
                 place = {"dataset": experiment.name, "users": users, "metric": measure.name}
                 tests = _comparisons(experiment, runs, users, measure)
                 found["comparisons"] += (place | test for test in tests)
                 for model, own in runs.items():
-                    values = [record["folds"][users]["figures"][measure.name] for record in own]
-                    if users == "all":
-                        values = [figures_in(record)[measure.name] for record in own]
+                    values = [_figures_for(users, record)[measure.name] for record in own]
                     mark = _mark(model, tests, bool(experiment.tested_pairs))
                     found["means"].append(place | {"model": model, **_spread(values), "mark": mark})
     return found
+
+
+def _figures_for(users: str, record: Record) -> Row:
+    return figures_in(record) if users == "all" else record["folds"][users]["figures"]
 
 
 def _cell(cell: Cell, record: Record) -> Row:
@@ -118,7 +120,9 @@ def _mark(model: str, tests: Sequence[Row], are_chosen: bool) -> str:
     if not are_chosen:
         wins += [test["verdict"] == "worse" for test in tests if test["against"] == model]
     has_lost = any(test["verdict"] == "worse" for test in tests if test["model"] == model)
-    return "*" if wins and all(wins) else "†" * (are_chosen and has_lost)
+    if wins and all(wins):
+        return "*"
+    return "†" if are_chosen and has_lost else ""
 
 
 def _curves(experiment: Experiment, runs: Runs) -> Iterator[Row]:
@@ -139,7 +143,7 @@ def _dataset(experiment: Experiment, cell: Cell, runs: Runs) -> Row:
         caveats.append(
             f"{experiment.name} is not the data of fingerprint {experiment.fingerprint}."
         )
-    content = filter(None, map(experiment.name_of, experiment.content_models))
+    content = [str(experiment.name_of(model)) for model in experiment.content_models]
     measures = measures_of(reported(experiment))
     detected = (record["session_detector"] for record in records if "session_detector" in record)
     return {
@@ -149,7 +153,7 @@ def _dataset(experiment: Experiment, cell: Cell, runs: Runs) -> Row:
         "synthetic": posts.synthetic,
         "fingerprint": posts.fingerprint,
         "protocol": _protocol(experiment, cell),
-        "marks": _marks(experiment),
+        "marks": _meaning_of_marks(experiment),
         "notes": list(dict.fromkeys([*caveats, *experiment.notes])),
         "lower_is_better": [measure.name for measure in measures if measure.lower_is_better],
         "without_text": [] if posts.has_text else [shown[name] for name in content],
@@ -170,13 +174,14 @@ def _protocol(experiment: Experiment, cell: Cell) -> str:
         said.append(f"grids tuned for {metric_title(reported(experiment)[0])} on the posts before")
     others = [*protocol.updated(protocol="online", score_last=None, seed=0).command_line()]
     others += [*settings.command_line(), *experiment.reading.command_line()]
-    said += [f"with {' '.join(others)}"] * bool(others)
+    if others:
+        said.append(f"with {' '.join(others)}")
     said.append(f"the mean over {experiment.average}s")
     spread = f"mean ± standard deviation over {seeds} seeds"
     return "; ".join([*said, spread if seeds > 1 else f"seed {experiment.seeds[0]}"])
 
 
-def _marks(experiment: Experiment) -> str:
+def _meaning_of_marks(experiment: Experiment) -> str:
     shown = shown_names(experiment)
     rivals = {shown[other] for _, other in experiment.tested_pairs}
     meaning = "* beats every other model"

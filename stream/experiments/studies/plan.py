@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tagstream.posts.errors import InputError
 from tagstream.replay.api import open_posts
 from tagstream.stream.experiments.studies.cells import Job
 from tagstream.stream.experiments.studies.data import SharedPosts, count_scored
@@ -90,6 +91,8 @@ def plan_study(study: StudySpec, folder: Path) -> Plan:
         later = experiment.protocol.score_last or (LATER_PERIOD if is_tuned else None)
         specs = [experiment.spec(seed).updated(score_last=later) for seed in experiment.seeds]
         with at(study.file, f"dataset {experiment.name}"):
+            if experiment.tune and not is_tuned:
+                raise InputError("`tune` finds no model with values to try: write one as a grid")
             posts = [posts_of(experiment, spec) for spec in specs]
             plan.cells.extend(_cells(experiment, models, specs, posts, is_tuned))
     return plan

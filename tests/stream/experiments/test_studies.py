@@ -201,6 +201,8 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
     failed, other = json.loads(done.stdout)["cells"]
     assert (failed["f1@5"], "KeyError" in failed["error"], other["f1@5"] > 0) == (None, True, True)
     assert "1 run(s) failed" in (folder / "out" / "tables" / "f1-at-5.md").read_text()
+    report = (folder / "out" / "report.html").read_text()
+    assert ("KeyError" in report, "post of user" in report) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -213,6 +215,10 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
         ({"models": ["bll:d=1|-1"]}, r"model bll:d=1\|-1: .*d must be"),
         ({"models": []}, "at least one of `models`"),
         ({"seed": 3}, "list `seeds`"),
+        ({"window": 50}, "no rolling figures"),
+        ({"content_models": ["lhkm"]}, "`content_models` names lhkm"),
+        ({"confidence": 0.99}, "needs two models"),
+        ({"tune": True}, "dataset a.jsonl: `tune` finds no model"),
         ({"sedes": [1]}, "s.toml: there is no option 'sedes' here; the nearest is 'seed"),
         ({"metrics": ["f2"]}, "s.toml, metrics: 'f2' is not"),
         ({"pairs": [["mp", "bll"]]}, "`pairs` names bll"),
@@ -221,7 +227,7 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
         ({"models": ["bll:d=0|1"], "score_last": "all"}, "no earlier period"),
         ({"protocol": "last-post", "delay": "1h"}, "cannot go with last-post"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_the_whole_file_is_checked_before_any_cell_runs(folder, keys, cause):
     with pytest.raises(InputError, match=cause):
@@ -301,6 +307,11 @@ def test_a_copied_suite_gives_the_figures_of_the_suite(folder):
     }
     assert found["datasets"][0]["session_detector"] == suite.extras["session_detector"]
     assert "LHKM" in found["datasets"][0]["without_text"]
+
+
+def test_a_suite_marks_its_content_models_under_any_name(folder):
+    spec = StudySpec.of(written(folder, suite="yin"), models={"Mine": "lhkm", "MP": "mp"}, pairs=[])
+    assert spec.experiments[0].content_models == ("Mine",)
 
 
 def test_regulars_are_those_of_the_suite(folder):
