@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import RLock
 
-from tagstream.models.base import Recommender
 from tagstream.models.native import State
 from tagstream.models.registry import Model
 from tagstream.models.vocabulary import Vocabulary
@@ -16,9 +15,9 @@ from tagstream.stream.engine.context import ContextTracker, PostContext, track_c
 from tagstream.stream.engine.forgetting import Activity, Sweeps
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
+from tagstream.stream.runners.clocks import trained_until
 from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.runners.kinds import runner_for
-from tagstream.stream.runners.spans import trained_until
 from tagstream.stream.settings import Settings
 
 THREADED_FROM = 512  # posts in a round; for fewer, handing over costs more than it gains
@@ -41,7 +40,7 @@ class ModelSet:
             if not model.has_state:
                 model.vocabulary = first
 
-        clock, lanes = max(map(_clock, models.values()), default=-math.inf), {}
+        clock, lanes = max(map(trained_until, models.values()), default=-math.inf), {}
         for vocabulary in (first, *(model.vocabulary for model in trained)):
             if id(vocabulary) not in lanes:
                 reads_text = any(
@@ -194,9 +193,3 @@ def part_vocabularies(models: Mapping[str, Model]) -> None:
 def cores() -> int:
     """How many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _clock(model: object) -> float:
-    """The time of the latest post that a model is known to have learned."""
-    own = model.state["clock"] if isinstance(model, Recommender) and model.has_state else -math.inf
-    return max(own, trained_until(model))
