@@ -144,6 +144,8 @@ class ReadOptions(Options):
         heading="Filters",
     )
     seed: int = seed_option()
+    keeps_originals: bool = False
+    """Whether the dataset is to have `originals`. It is no option: `replay --original` sets it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,7 @@
 """A source's event time, moved: shifted to a date, or repeated without end.
 
-Times only ever move by whole seconds, so gaps stay as they are and ties stay tied.
+Times only ever move by whole seconds, so gaps stay as they are and ties stay tied. A source
+whose times are coarser, such as bare dates, says so with a `time_step` in seconds.
 """
 
 import math
@@ -22,7 +23,7 @@ _LEAST_BATCH = 1_024  # laps shorter than this are joined
 
 def once(source: Source, skip: int, first_date: float | None) -> Iterator[Batch]:
     """The posts after the first `skip`, shifted so that the very first is at `first_date`."""
-    return _skipped(_shifted(source.batches(), first_date), skip)
+    return _skipped(_shifted(source, first_date), skip)
 
 
 def looped(source: Source, skip: int, first_date: float | None) -> Iterator[Batch]:
@@ -58,7 +59,8 @@ class _Lap:
 
     def repeat(self, number: int) -> Iterator[Batch]:
         span = self._latest - self._earliest
-        period = math.ceil(span + max(1.0, span / max(1, self.posts - 1)))
+        step = _step_of(self._source)
+        period = math.ceil((span + max(1.0, span / max(1, self.posts - 1))) / step) * step
         last = int((LATEST_TIME - self._latest) // period)
         together = math.ceil(_LEAST_BATCH / self.posts)
         for first in range(number, last + 1, together):
@@ -70,14 +72,18 @@ class _Lap:
         )
 
     def _read(self) -> Iterator[Batch]:
-        return _shifted(self._source.batches(), self._first_date)
+        return _shifted(self._source, self._first_date)
 
 
-def _shifted(batches: Iterable[Batch], first_date: float | None) -> Iterator[Batch]:
-    shift = 0 if first_date is None else None
-    for batch in batches:
+def _step_of(source: Source) -> int:
+    return getattr(source, "time_step", 1)
+
+
+def _shifted(source: Source, first_date: float | None) -> Iterator[Batch]:
+    shift, step = 0 if first_date is None else None, _step_of(source)
+    for batch in source.batches():
         if shift is None and first_date is not None and len(batch):
-            shift = math.floor(first_date - batch.times[0])
+            shift = math.floor((first_date - batch.times[0]) / step) * step
         yield _moved(batch, shift) if shift else batch
 
 

@@ -4,7 +4,7 @@ Each mark says everything, so the last one is all that a reader needs.
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
@@ -16,8 +16,21 @@ from tagstream.transport.records import Outgoing
 from tagstream.transport.topics import Topics
 
 VERSION = 1
+WITH_ORIGINAL = 2
+"""The version of a mark that has an `original`, which readers of version 1 would misread."""
 
 State = Literal["running", "finished", "interrupted"]
+
+
+@dataclass(frozen=True)
+class OriginalShape:
+    """How to read a replay whose records are a file's own rows."""
+
+    fields: dict[str, Any]
+    """Field options, by name."""
+
+    obstacle: str | None
+    """Why the records do not give the file's posts, if they do not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +58,7 @@ class Mark:
     synthetic: bool = False
     caveats: tuple[str, ...] = ()
     fingerprint: str | None = None
+    original: OriginalShape | None = None
 
     @property
     def holds_out(self) -> bool:
@@ -75,11 +89,12 @@ def parse(value: bytes | None, topic: str, offset: int) -> Mark:
     place = f"topic {topic}, offset {offset}"
     try:
         values = orjson.loads(value or b"")
-        if values["version"] != VERSION:
+        if values["version"] != (WITH_ORIGINAL if values.get("original") else VERSION):
             raise TagstreamError(f"{place}: the replay was written by another version of tagstream")
         values["caveats"] = tuple(values["caveats"])
+        values["original"] = values.get("original") and OriginalShape(**values["original"])
         return Mark(**{field.name: values[field.name] for field in fields(Mark)})
-    except (orjson.JSONDecodeError, KeyError, TypeError):
+    except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
         raise TagstreamError(f"{place}: the record is not a replay's mark") from None
 
 

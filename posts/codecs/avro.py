@@ -14,7 +14,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.records import Record, Records
 
 try:
-    import fastavro
+    import fastavro as fastavro
 except ImportError:
     raise SetupError("Avro needs an extra: pip install 'tagstream[avro]'") from None
 
@@ -27,12 +27,8 @@ class Avro(Codec):
 
     def __init__(self, schema: str, references: Sequence[str] = ()) -> None:
         self._named: dict[str, Any] = {}
-        try:
-            for text in (*references, schema):
-                own = _keeping_uuids_as_text(orjson.loads(text))
-                self._schema = fastavro.parse_schema(own, self._named, _ignore_default_error=True)
-        except Exception as error:  # fastavro raises many kinds
-            raise InputError(f"it is no Avro schema: {type(error).__name__}, {error}") from None
+        for text in (*references, schema):
+            self._schema = parsed_schema(text, self._named)
 
     def parse(self, message: bytes) -> Record:
         if not isinstance(record := self.parse_key(message), dict):
@@ -61,6 +57,15 @@ class Avro(Codec):
             return ColumnReader(self._schema, self._named)
         except Irregular:
             return None
+
+
+def parsed_schema(text: str, named: dict[str, Any]) -> Any:
+    """It may use the types in `named`, to which its own are added."""
+    try:
+        schema = _keeping_uuids_as_text(orjson.loads(text))
+        return fastavro.parse_schema(schema, named, _ignore_default_error=True)
+    except Exception as error:  # fastavro raises many kinds
+        raise InputError(f"it is no Avro schema: {type(error).__name__}, {error}") from None
 
 
 def _keeping_uuids_as_text(schema: Any) -> Any:

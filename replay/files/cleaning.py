@@ -28,9 +28,9 @@ class Cleaner:
         self._remaining = table.blocks()
         self._held = list(islice(self._remaining, 1))
         self._refuse_idle_options()
-        self._clock = spelling.learn_clock(table, self._evidence())
-        self._separator = spelling.learn_separator(table, self._evidence())
-        self._mapper = Mapper(table.layout, self._clock, self._separator)
+        self.clock = spelling.learn_clock(table, self._evidence())
+        self.separator = spelling.learn_separator(table, self._evidence())
+        self._mapper = Mapper(table.layout, self.clock, self.separator)
         self.one_a_row = self._mapper.separator == NONE
         """Whether a row is one tag. The column of tags is then text, and otherwise lists."""
 
@@ -46,7 +46,7 @@ class Cleaner:
         parts = [self.table.description]
         if not self.table.is_fixed:
             parts += [layout.export.name, names]
-        parts += spelling.in_words(self._clock, self._separator)
+        parts += spelling.in_words(self.clock, self.separator)
         if "resource" not in layout.paths:
             parts.append("each post is its own resource, for want of a --resource-field")
         return "; ".join(filter(None, parts))
@@ -77,7 +77,7 @@ class Cleaner:
     def _clean(self, block: Rows) -> tuple[Rows, pa.RecordBatch | None]:
         parts, numbers = [], []
         for rows in filter(len, [block, *block.others]):
-            spelling.confirm_separator(rows, self.table, self._separator)
+            spelling.confirm_separator(rows, self.table, self.separator)
             posts, kept, faults = self._mapper.posts(rows.columns)
             for position, (field, cause) in faults.items():
                 block.note(rows.numbers[position], f"unreadable {field}", cause)

@@ -13,6 +13,7 @@ from tagstream.posts.batch import EXTRAS, SCHEMA, Batch, widen
 from tagstream.posts.source import SYNTHETIC_USER, Source
 from tagstream.replay.files import ordering
 from tagstream.replay.files.fingerprint import Fingerprint
+from tagstream.replay.files.originals import Originals
 from tagstream.replay.files.spool import Spool
 from tagstream.replay.options import ReadOptions
 
@@ -27,6 +28,8 @@ class Dataset(Source):
 
     path: str | os.PathLike[str] | None = None
     """As it was given to `read`. Data in memory has none."""
+
+    originals: Originals | None = None
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -25,6 +26,7 @@ from tagstream.replay.files.dataset import Dataset
 from tagstream.replay.files.inputs import PlacedError, about, find_files
 from tagstream.replay.files.losses import Losses
 from tagstream.replay.files.merging import merged
+from tagstream.replay.files.originals import Originals
 from tagstream.replay.files.output import replacing
 from tagstream.replay.files.rows import Rejection, Table
 from tagstream.replay.files.spool import Spool
@@ -47,13 +49,14 @@ def read(path: Any, options: ReadOptions | None = None, **changes: Any) -> Datas
     of dicts or `Post`s, or another source. The keywords are those of `ReadOptions` and `Fields`.
     Raises `InputError` with the place and the cause.
     """
-    options = (options or ReadOptions()).updated(**changes)
+    options = options or ReadOptions()
+    options = replace(options.updated(**changes), keeps_originals=options.keeps_originals)
     if isinstance(path, str | os.PathLike):
         return _read_files(path, options)
     options.refuse("does not apply to data in memory", "format", *formats.FORMAT_OPTIONS)
     is_source = isinstance(path, Source)
     name, inputs = (path.name, [*path.inputs]) if is_source else ("posts", [])
-    dataset = _load(tables.in_memory(path, options.fields), name, name, inputs, options)
+    dataset = _load(tables.in_memory(path, options), name, name, inputs, options)
     if is_source and path.rejected:
         earlier = getattr(path, "causes", {"unusable in the source": path.rejected})
         dataset.causes = dict(Counter(earlier) + Counter(dataset.causes))
@@ -118,10 +121,13 @@ def _load(
         options.refuse("needs a resource: without one, only rows of one time join", "merge_within")
     if table.description:
         logger.info("Reading %s as %s.", label, cleaner.understood())
+    originals = None
+    if options.keeps_originals:
+        originals = Originals(table.layout, cleaner.clock, cleaner.separator)
     with ExitStack() as stack:
         saved = options.save_bad and stack.enter_context(replacing(options.save_bad, inputs))
         losses = Losses(label, table.row_word, options.skips, saved or None)
-        rows = Spool(_usable(cleaner, losses))
+        rows = Spool(_usable(cleaner, losses, originals))
         pa.default_memory_pool().release_unused()
         had_rows = rows.rows > 0
         joins_all = options.longest_gap == math.inf and "resource" in rows.schema.names
@@ -138,12 +144,18 @@ def _load(
     caveats = table.caveats
     if options.core and options.core > 1:
         caveats += (_CORE_CAVEAT.format(options.core),)
-    return Dataset(posts, name, options, losses.causes, caveats, inputs)
+    dataset = Dataset(posts, name, options, losses.causes, caveats, inputs)
+    dataset.originals = originals
+    return dataset
 
 
-def _usable(cleaner: Cleaner, losses: Losses) -> Iterator[pa.RecordBatch]:
+def _usable(
+    cleaner: Cleaner, losses: Losses, originals: Originals | None
+) -> Iterator[pa.RecordBatch]:
     for rows, posts in cleaner.blocks():
         losses.add(rows)
+        if originals:
+            originals.add(rows)
         if posts is not None:
             yield posts
 

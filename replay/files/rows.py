@@ -14,6 +14,9 @@ from tagstream.posts.fields.columns import Column
 from tagstream.posts.fields.hints import MissingFields
 from tagstream.posts.fields.layout import Layout
 
+ORIGINAL = "original"
+"""The column with each whole row as a JSON object, if `ReadOptions.keeps_originals`."""
+
 
 class Rejection(NamedTuple):
     """An unreadable row. Rows are counted by `kind`; `cause` has the particulars."""
@@ -114,6 +117,8 @@ class Table:
             raise MissingFields(layout, dict.fromkeys(columns, ()))
 
         def chosen(rows: Rows) -> Rows:
-            return replace(rows, columns={f: rows[columns[n]] for f, n in layout.names.items()})
+            kept = {ORIGINAL: rows[ORIGINAL]} if ORIGINAL in rows.columns else {}
+            kept |= {field: rows[columns[name]] for field, name in layout.names.items()}
+            return replace(rows, columns=kept)
 
         return cls(description, lambda: map(chosen, blocks()), layout, is_fixed=True, **more)

@@ -30,12 +30,12 @@ class Spool:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="tagstream-")  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
         for batch in batches:
-            if len(batch):
-                self._add(batch)
+            self.add(batch)
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema({name: self._types[name] for name in _ORDER if name in self._types})
+        first = {name: self._types[name] for name in _ORDER if name in self._types}
+        return pa.schema(first | self._types)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         schema = self.schema
@@ -46,7 +46,9 @@ class Spool:
                 self._file.readinto(data)
             yield widen(pa.ipc.read_record_batch(data, own_schema), schema)
 
-    def _add(self, batch: pa.RecordBatch) -> None:
+    def add(self, batch: pa.RecordBatch) -> None:
+        if not len(batch):
+            return
         times = np.asarray(batch["time"])
         self.in_time_order &= bool(self.last_time <= times[0] and (times[:-1] <= times[1:]).all())
         self.first_time = min(self.first_time, float(times.min()))

@@ -13,43 +13,47 @@ import pyarrow as pa
 
 from tagstream.posts.batch import BATCH_SIZE
 from tagstream.posts.errors import InputError
-from tagstream.posts.fields import Fields, columns
+from tagstream.posts.fields import columns
 from tagstream.posts.fields.columns import Column
 from tagstream.posts.post import Post
 from tagstream.posts.records import Columns, Dicts, Records
 from tagstream.posts.source import Source
 from tagstream.replay.files.locating import Locator
-from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.files.originals import as_json
+from tagstream.replay.files.rows import ORIGINAL, Rows, Table
+from tagstream.replay.options import ReadOptions
 
 ROWS = 32_768
 
 
-def in_memory(data: Any, fields: Fields) -> Table:
+def in_memory(data: Any, options: ReadOptions) -> Table:
     """It is gone through once, since it may be a stream or a generator."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if polars and isinstance(data, polars.LazyFrame):
         data = data.collect()
     if isinstance(data, Source):
         parts = (Columns.of(batch.columns) for batch in data.batches() if len(batch))
-        return replace(_table(parts, _in_seconds(fields)), caveats=data.caveats)
+        return replace(_table(parts, _in_seconds(options)), caveats=data.caveats)
     if pandas and isinstance(data, pandas.DataFrame):
-        return _table(_of_frame(data), fields, "a table")
+        return _table(_of_frame(data), options, "a table")
     if hasattr(data, "__arrow_c_stream__"):
-        return _table(_of_stream(data), fields, "a table")
+        return _table(_of_stream(data), options, "a table")
     if hasattr(data, "to_arrow_reader"):  # a DuckDB connection that has run a query
-        return _table(_of_stream(data.to_arrow_reader()), fields, "a table")
+        return _table(_of_stream(data.to_arrow_reader()), options, "a table")
     if isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
         raise InputError(
             f"cannot read a {type(data).__name__}: give a path, a table, or a list of posts"
         )
-    return _of_objects(iter(data), fields)
+    return _of_objects(iter(data), options)
 
 
-def numbered(parts: Iterable[Records], locator: Locator) -> Iterator[Rows]:
+def numbered(parts: Iterable[Records], locator: Locator, options: ReadOptions) -> Iterator[Rows]:
     """The located columns of each part, with rows that count from 1."""
     first = 1
     for records in parts:
-        yield _rows(records.select(locator.paths_in([records])), first, len(records))
+        found = records.select(locator.paths_in([records]))
+        whole = {ORIGINAL: as_json(records)} if options.keeps_originals else {}
+        yield _rows(found | whole, first, len(records))
         first += len(records)
 
 
@@ -65,7 +69,7 @@ def _rows(found: dict[str, Column], first: int, count: int) -> Rows:
 
 
 def _table(
-    parts: Iterator[Records], fields: Fields, description: str = "", word: str = "row"
+    parts: Iterator[Records], options: ReadOptions, description: str = "", word: str = "row"
 ) -> Table:
     seen: list[Records] = []
 
@@ -74,16 +78,18 @@ def _table(
             seen.append(records)
             yield [records]
 
-    locator = Locator(noted(), fields)
-    blocks = numbered(chain(seen, parts), locator)
+    locator = Locator(noted(), options.fields)
+    blocks = numbered(chain(seen, parts), locator, options)
     return Table(
         description, lambda: blocks, locator.layout, word, has_types=True, can_repeat=False
     )
 
 
-def _in_seconds(fields: Fields) -> Fields:
+def _in_seconds(options: ReadOptions) -> ReadOptions:
     """A `Post`'s time is in seconds, whatever its size."""
-    return fields if fields.time_format else replace(fields, time_unit=fields.time_unit or "s")
+    if options.fields.time_format or options.fields.time_unit:
+        return options
+    return replace(options, fields=replace(options.fields, time_unit="s"))
 
 
 def _of_stream(data: Any) -> Iterator[Records]:
@@ -129,14 +135,14 @@ def _column(values: Any) -> Column:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _of_objects(items: Iterator[object], fields: Fields) -> Table:
+def _of_objects(items: Iterator[object], options: ReadOptions) -> Table:
     first = list(islice(items, BATCH_SIZE))
     if first and not any(map(_record, first)):
         raise InputError(f"a post must be a Post or a dict, not {first[0]!r:.40}")
     if any(isinstance(item, Post) for item in first):
-        fields = _in_seconds(fields)
+        options = _in_seconds(options)
     chunks = chain([first], iter(lambda: list(islice(items, BATCH_SIZE)), []))
-    return _table((Dicts([*map(_record, c)]) for c in chunks if c), fields, word="item")
+    return _table((Dicts([*map(_record, c)]) for c in chunks if c), options, word="item")
 
 
 def _record(item: Any) -> dict[str, Any]:

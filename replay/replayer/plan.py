@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tagstream.posts import wire
 from tagstream.posts.batch import Batch
 from tagstream.posts.errors import InputError
 from tagstream.posts.source import Derived, Source
 from tagstream.replay.options import Pace
 from tagstream.replay.pacing import Paced
+from tagstream.replay.replayer.encoding import POSTS, Writer
 from tagstream.replay.timetable import fitted
 from tagstream.transport import headers, marks
 from tagstream.transport.marks import Mark
@@ -42,6 +42,7 @@ class ReplayPlan:
     """For each partition, the number of the last post that it already holds."""
 
     side_topic_id: str
+    writer: Writer = POSTS
 
     @property
     def topics(self) -> dict[str, str]:
@@ -63,7 +64,7 @@ def prepare(
     now: float | None = None,
 ) -> ReplayPlan:
     """Make the topics and announce the replay. A new one takes `skip` and `now` like `paced`."""
-    pace = fitted(pace, source)
+    pace, writer = fitted(pace, source), _writer_of(source)
     with Topics(cluster) as topics:
         existed = topics.describe(topic)
         wanted = sending.partitions or 1
@@ -85,6 +86,8 @@ def prepare(
                 raise _occupied(topic, mark)
             offsets = list(ends.values())
             mark = Mark(
+                version=marks.WITH_ORIGINAL if writer.shape else marks.VERSION,
+                original=writer.shape,
                 replay=secrets.token_hex(8),
                 topic_id=found.id,
                 first=skip,
@@ -95,11 +98,15 @@ def prepare(
             )
             mark, held = mark.describing(_laid_out(source, pace, 0, mark.now)), [-1] * len(ends)
         side = topics.ensure(marks.side_topic(topic), 1, COMPACTED)
-    plan = ReplayPlan(cluster, topic, pace, sending.pack, mark, held, side.id)
+    plan = ReplayPlan(cluster, topic, pace, sending.pack, mark, held, side.id, writer)
     with Outbox(cluster, plan.topics) as outbox:
         marks.publish(outbox, topic, mark)
         outbox.flush()
     return plan
+
+
+def _writer_of(source: Source) -> Writer:
+    return source if isinstance(source, Writer) else POSTS
 
 
 def _retention(pace: Pace, partitions: int) -> dict[str, str]:
@@ -160,8 +167,10 @@ def _resumed(
     last = held.index(max(held))
     if same and (stamp := stamps[last]) is not None:
         ours = next(filter(len, _laid_out(source, pace, held[last], mark.now).batches()), None)
-        theirs = [tails[last].value.rpartition(b"\n")[2]], stamp["role"]
-        same = ours is not None and (wire.lines(ours[:1]).to_pylist(), ours.roles[0]) == theirs
+        same = ours is not None and ours.roles[0] == stamp["role"]
+        if ours and same:  # the record may be a pack, which then ends with that post
+            value = _writer_of(source).values(ours[:1])[0].as_py()
+            same = (b"\n" + tails[last].value).endswith(b"\n" + value)
     if not same:
         raise InputError(
             f"cannot resume: topic {topic} holds a replay of {mark.name} "

@@ -18,7 +18,6 @@ from tagstream.replay.replayer.encoding import Encoded
 from tagstream.replay.replayer.plan import ReplayPlan, prepare
 from tagstream.transport import headers, marks
 from tagstream.transport.outbox import Outbox
-from tagstream.transport.records import partitions_of
 from tagstream.transport.settings import Cluster, Sending
 
 _MARK_SECONDS = 0.25
@@ -101,7 +100,7 @@ class Sender:
         number, held = plan.mark.posts, np.array(plan.held)
         for whole in source.batches():
             for batch in self._pieces(whole):
-                partitions = partitions_of(batch, len(plan.held))
+                partitions = plan.writer.partitions(batch, len(plan.held))
                 planned = schedule.plan(batch.times)
                 entries = headers.entries(plan.mark.replay, number, planned, batch.roles)
                 number += len(batch)
@@ -110,7 +109,7 @@ class Sender:
                     planned = planned[new]
                     if not len(batch):
                         continue
-                encoded = Encoded(batch, entries, partitions, plan.pack)
+                encoded = Encoded(batch, entries, partitions, plan.pack, plan.writer)
                 numbers, times = entries["sequence"], batch.times
                 for due, now in schedule.wait(planned):
                     if count := due.stop - due.start:
@@ -131,6 +130,8 @@ class Sender:
             size = max(BATCH_SIZE, pack)
         else:
             size = min(max(256, int(pace.highest_rate / 40)), BATCH_SIZE)
+        if self._plan.writer.shape and not pace.flat_out:  # these are encoded one by one
+            size = min(size, 256)
         size = max(1, min(size, _PIECE_BYTES * len(batch) // (batch.columns.nbytes or 1)))
         return (batch[start : start + size] for start in range(0, len(batch), size))
 

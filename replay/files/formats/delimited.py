@@ -22,8 +22,10 @@ from tagstream.posts.fields.hints import MissingFields
 from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.names import NONE, with_repeats_numbered
 from tagstream.posts.post import MAX_LINE_BYTES
+from tagstream.posts.records import Columns
 from tagstream.replay.files.lines import Lines, Text
-from tagstream.replay.files.rows import Rows, Table
+from tagstream.replay.files.originals import as_json
+from tagstream.replay.files.rows import ORIGINAL, Rows, Table
 from tagstream.replay.options import ReadOptions
 
 _DELIMITERS = ",\t;|"
@@ -50,7 +52,8 @@ def table(text: Text, options: ReadOptions) -> Table:
     kinds = {",": "CSV", "\t": "TSV", " ": "a table split at spaces"}
     description = kinds.get(header.delimiter, f"CSV split at {header.delimiter!r}")
     description += f" from line {header.line}" if header.line > 1 else ""
-    return Table(description, lambda: parse(text, header, found), layout)
+    parser = _parse_whole if options.keeps_originals else parse
+    return Table(description, lambda: parser(text, header, found), layout)
 
 
 def find_header(text: Text, options: ReadOptions) -> Header:
@@ -124,6 +127,15 @@ def parse(text: Text, header: Header, wanted: dict[str, int]) -> Iterator[Rows]:
                 rejections=rest.rejections + following.rejections,
             )
         lines = following
+
+
+def _parse_whole(text: Text, header: Header, wanted: dict[str, int]) -> Iterator[Rows]:
+    """With the column `ORIGINAL` too."""
+    names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+    cells = {f"cell {position}": position for position in range(len(header.names))}
+    for rows in parse(text, header, wanted | cells):
+        rows[ORIGINAL] = as_json(Columns(names, [rows.columns.pop(cell) for cell in cells]))
+        yield rows
 
 
 def _tidy(rows: Rows) -> Rows:

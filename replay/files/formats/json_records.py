@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tagstream.posts.arrays import Integers, parallel
 from tagstream.posts.codecs.json import Json
@@ -16,7 +17,7 @@ from tagstream.replay.files.formats import json_documents
 from tagstream.replay.files.formats.splitting import lines_of
 from tagstream.replay.files.lines import Text
 from tagstream.replay.files.locating import Locator
-from tagstream.replay.files.rows import Blocks, Rows, Table
+from tagstream.replay.files.rows import ORIGINAL, Blocks, Rows, Table
 from tagstream.replay.options import ReadOptions
 
 
@@ -58,6 +59,8 @@ def _table(name: str, lines: Blocks, options: ReadOptions, word: str) -> Table:
         groups = _parsed(rows)
         paths = locator.paths_in([records for _, records in groups])
         parts = [Rows(some.select(paths), rows.numbers[at], rows.source) for at, some in groups]
+        for part, (at, _) in zip(parts, groups, strict=True) if options.keeps_originals else ():
+            part[ORIGINAL] = pc.ascii_trim_whitespace(rows["line"].take(at).cast(pa.string()))
         main, *others = parts or [Rows({}, rows.numbers[:0], rows.source)]
         return replace(main, rejections=rows.rejections, others=others)
 

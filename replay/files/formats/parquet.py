@@ -24,7 +24,9 @@ def table(file: File, options: ReadOptions) -> Table:
     used = {path[0].partition("#")[0] for path in locator.layout.paths.values()}
 
     def blocks() -> Iterator[Rows]:
-        return numbered(_parts(file, ROWS, used), locator)
+        return numbered(
+            _parts(file, ROWS, None if options.keeps_originals else used), locator, options
+        )
 
     return Table("Parquet", blocks, locator.layout, "row", has_types=True)
 

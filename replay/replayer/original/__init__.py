@@ -1,0 +1,1 @@
+"""Replaying a file's own rows, for consumers that expect them as they are."""
