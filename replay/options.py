@@ -40,6 +40,7 @@ FORMATS = (
         "citeulike",
         "pints",
         "parquet",
+        "avro",
         "excel",
     ),
 )

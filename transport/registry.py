@@ -5,7 +5,7 @@ import logging
 import ssl
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -18,7 +18,6 @@ from tagstream.posts.codecs.framed import Schema
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.transport import security
-from tagstream.transport.schemas import RegistryUrl
 
 _TIMEOUT = 5.0
 _PAUSE = 0.5  # between two tries
@@ -35,11 +34,17 @@ log = logging.getLogger(__name__)
 class Registry:
     """`settings` are those of `properties.of_registry`. It may be away for `patience` seconds."""
 
-    def __init__(self, url: RegistryUrl, settings: Mapping[str, str], patience: float) -> None:
-        self._servers, self._patience = list(url.servers), patience
-        self._headers = _authorization(url, settings)
+    def __init__(
+        self,
+        servers: Sequence[str],
+        login: str | None,
+        settings: Mapping[str, str],
+        patience: float,
+    ) -> None:
+        self._servers, self._patience = list(servers), patience
+        self._headers = _authorization(login, settings)
         handlers = []
-        if any(server.startswith("https") for server in url.servers):
+        if any(server.startswith("https") for server in servers):
             handlers.append(urllib.request.HTTPSHandler(context=_tls_context(settings)))
         self._opener = urllib.request.build_opener(*handlers)
         self._schemas: dict[int, Schema] = {}
@@ -153,8 +158,8 @@ class Registry:
         return f"the schema registry at {self._servers[0]}"
 
 
-def _authorization(url: RegistryUrl, settings: Mapping[str, str]) -> dict[str, str]:
-    if login := url.login or settings.get("basic_auth_user_info"):
+def _authorization(login: str | None, settings: Mapping[str, str]) -> dict[str, str]:
+    if login := login or settings.get("basic_auth_user_info"):
         return {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
     if token := settings.get("bearer_auth_token"):
         headers = {

@@ -86,7 +86,8 @@ class Schemas(Options):
             return None
         from tagstream.transport.registry import Registry
 
-        return Registry(RegistryUrl.parse(url), settings, cluster.patience)
+        url = RegistryUrl.parse(url)
+        return Registry(url.servers, url.login, settings, cluster.patience)
 
 
 @dataclass(frozen=True)

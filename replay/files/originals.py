@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields, columns
 from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.mapper import whole_times
-from tagstream.posts.fields.time_columns import is_dates, unix_seconds
+from tagstream.posts.fields.time_columns import unix_seconds
 from tagstream.posts.fields.times import Clock
 from tagstream.posts.fields.values import present
 from tagstream.posts.records import Columns, Dicts, Records
@@ -60,7 +61,7 @@ class Originals:
     def _times(self, rows: Rows) -> Any:
         raw = whole_times(rows.columns)
         array, _ = columns.typed(raw)
-        self.has_typed_times |= is_dates(array)
+        self.has_typed_times |= isinstance(next(columns.values(raw[:1])), date)
         seconds = unix_seconds(array, self.clock)
         unsure = np.flatnonzero(np.isnan(seconds))
         for position, value in zip(unsure, columns.values(raw, unsure), strict=True):

@@ -48,6 +48,9 @@ class ByTime(Merge):
     order of a topic that is not growing does not depend on how its records were fetched.
     """
 
+    may_run_ahead = False
+    """Whether times in the future are true, as those of a shifted or looped replay are."""
+
     def __init__(self, decoder: Decoder, lateness: float, saved: Mapping[str, Any]) -> None:
         super().__init__(saved)
         self.distrusted: int = saved.get("distrusted", 0)
@@ -77,7 +80,7 @@ class ByTime(Merge):
         batch, rows, bad = self._decoder.decode(records.values())
         now, timestamps = time.time(), records.timestamps[rows]
         written = np.where(timestamps > 0, timestamps / 1000, now)
-        ahead = outliers.after_their_writing(batch.times, written, now)
+        ahead = outliers.after_their_writing(batch.times, written, now) & (not self.may_run_ahead)
         batch = batch.replace(
             role=np.where(ahead, role.BOTH | role.LATE, role.BOTH).astype(np.uint8),
             partition=np.full(len(batch), records.partition, np.int32),

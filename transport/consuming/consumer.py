@@ -12,6 +12,7 @@ from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.decoder import Decoder
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
+from tagstream.posts.fields import Fields
 from tagstream.posts.source import Source
 from tagstream.transport import marks
 from tagstream.transport.consuming.by_sequence import BySequence
@@ -229,15 +230,28 @@ class Topic(Source):
             if any(place.mark.starts):
                 log.info(f"Topic {self.topic} holds earlier records; reading its latest replay.")
         else:
+            if place.original:
+                self._read_as_sent(place.original)
             if position.get("consumed"):
                 self._decoder.resume()
             self._merge = ByTime(self._decoder, consuming.lateness, saved)
+            self._merge.may_run_ahead = bool(place.original)
             allowance = format_duration(consuming.lateness)
             log.info(f"Ordering topic {self.topic} by time; posts may be {allowance} out of order.")
         self.consumed, self._rejects = position.get("consumed", 0), RejectCounts(position)
         self.partition_count = place.found.partitions
         self._describe(place, False)
         return True
+
+    def _read_as_sent(self, mark: marks.Mark) -> None:
+        """Take the field options with which a file's own rows were replayed, unless given anew."""
+        assert mark.original
+        if why := mark.original.obstacle:
+            raise InputError(
+                f"topic {self.topic} cannot be evaluated: {why}. Replay it without --original"
+            )
+        fields = Fields.of(**mark.original.fields | self._decoder.fields.given())
+        self._decoder, self.synthetic = Decoder(fields, self._decoder.codec), mark.synthetic
 
     def _refuse_fields(self) -> None:
         if self._decoder.codec.option:
@@ -288,6 +302,8 @@ class Topic(Source):
                 f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late. "
                 "Times that name no zone are read as UTC.",
             )
+        if place.original:
+            self.caveats += place.original.caveats
         if isinstance(merge, BySequence):
             mark = merge.mark
             self.name, self.synthetic, self.caveats = mark.name, mark.synthetic, mark.caveats

@@ -25,6 +25,9 @@ class Place:
     starts: dict[int, int]
     """The offsets at which reading first began, before any position was saved."""
 
+    original: Mark | None = None
+    """The mark of a replay of a file's own rows, which is read like anyone's topic."""
+
     @property
     def replay(self) -> str | None:
         """The id of the replay that is read, if any."""
@@ -54,6 +57,7 @@ def locate(
     if mark and mark.topic_id != found.id:
         _refuse_remains(topics, topic, mark, ends)
         mark = None
+    original, mark = (mark, None) if mark and mark.original else (None, mark)
     if not (mark or any(ends.values()) or position or consuming.stop_at_end):
         return None
     if not position:  # else they are the options with which it was saved
@@ -70,9 +74,11 @@ def locate(
         offsets = topics.offsets_at(topic, chosen, consuming.start)
     else:
         offsets = dict(enumerate(mark.starts)) if mark else topics.beginnings(topic, chosen)
+        for partition, start in enumerate(original.starts if original else ()):
+            offsets[partition] = max(start, offsets.get(partition, 0))
     offsets = {partition: offsets.get(partition, 0) for partition in chosen}
     starts = dict(position.get("starts", ()) if position else offsets)
-    return Place(found, mark, marks_from, offsets, ends, starts)
+    return Place(found, mark, marks_from, offsets, ends, starts, original=original)
 
 
 def _refuse_remains(topics: Topics, topic: str, mark: Mark, ends: Mapping[int, int]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.names import NONE
 from tagstream.replay.files.formats import (
+    avro,
     bibsonomy,
     bookmarks,
     delimited,
@@ -23,7 +24,7 @@ from tagstream.replay.files.lines import Text
 from tagstream.replay.files.rows import Rows, Table
 from tagstream.replay.options import ReadOptions
 
-BINARY_FORMATS = {"parquet": parquet.table, "excel": workbook.table}
+BINARY_FORMATS = {"parquet": parquet.table, "avro": avro.table, "excel": workbook.table}
 TEXT_FORMATS: dict[str, Callable[[Text, ReadOptions], Table]] = {
     "csv": delimited.table,
     "tsv": lambda text, options: delimited.table(text, replace(options, delimiter="\t")),
@@ -91,7 +92,7 @@ def _kind(table: Table) -> tuple[object, ...]:
 
 
 def _table(file: File, options: ReadOptions) -> Table:
-    starts = {b"PAR1": "parquet"} | dict.fromkeys(workbook.STARTS, "excel")
+    starts = {b"PAR1": "parquet", avro.START: "avro"} | dict.fromkeys(workbook.STARTS, "excel")
     if (name := options.format or starts.get(file.head(4))) in BINARY_FORMATS:
         return BINARY_FORMATS[name](file, _applicable(options, name))
     text = Text(file, options.encoding)

@@ -67,6 +67,10 @@ class TimeMover:
         self._tried.add(kind)
         if self._is_count(text):
             self.step = _DAY if self._clock.unit == SPREADSHEET else self.step
+        elif form := self._exact_format(text):
+            self.step = max(
+                self.step, 1 if re.search("%[STXc]", form) else 60 if "%M" in form else _DAY
+            )
         else:
             spans = self._spans(text)
             parts = {name: text[slice(*span)] for name, span in spans.items()}
@@ -103,13 +107,20 @@ class TimeMover:
             return False
         return bool(_NUMBER.fullmatch(text.strip()) or _GROUPING.fullmatch(text.strip()))
 
+    def _exact_format(self, text: str) -> str | None:
+        """The user's `--time-format`, if it writes this time just as it stands."""
+        if (form := self._clock.format) and not self._unpadded:
+            with suppress(ValueError):
+                return form if datetime.strptime(text, form).strftime(form) == text else None
+        return None
+
     def _moved(self, text: str, seconds: int) -> str:
         if self._is_count(text):
             return text.replace(text.strip(), self._moved_count(text.strip(), seconds))
+        if form := self._exact_format(text):
+            return (datetime.strptime(text, form) + timedelta(seconds=seconds)).strftime(form)
         spans = self._spans(text)
         parts = {name: text[slice(*span)] for name, span in spans.items()}
-        if not parts.keys() >= {"year", "month", "day"} and (form := self._clock.format):
-            return (datetime.strptime(text, form) + timedelta(seconds=seconds)).strftime(form)
         moment = _moment(parts) + timedelta(seconds=seconds)
         for name, (start, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
             text = text[:start] + self._spelled(name, moment, parts) + text[end:]

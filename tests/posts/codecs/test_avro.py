@@ -7,6 +7,7 @@ from decimal import Decimal
 import fastavro
 import pytest
 
+from tagstream import replay
 from tagstream.posts.codecs.avro import Avro
 from tagstream.posts.codecs.schema_file import SchemaFile
 from tagstream.posts.errors import InputError
@@ -129,3 +130,16 @@ def test_a_schema_file(tmp_path):
     file.write_text('{"type": "recrod"}')
     with pytest.raises(InputError, match=r"post\.avsc: it is no Avro schema"):
         SchemaFile(file)
+
+
+def test_a_container_file_is_a_dataset(tmp_path):
+    rows = [rich(number, random.Random(0)) for number in range(1, 8) if number % 4]
+    with (file := tmp_path / "posts.avro").open("wb") as out:
+        fastavro.writer(out, RICH, rows, "deflate")
+    expected, _ = agreeing(Avro(json.dumps(RICH)), written(RICH, rows), **FIELDS)
+    posts = list(replay.read(file, **FIELDS))
+    assert [(p.user, p.time, p.tags) for p in posts] == [(p.user, p.time, p.tags) for p in expected]
+    assert len(replay.read(tmp_path, **FIELDS)) == 6
+    file.write_bytes(file.read_bytes()[:-30])
+    with pytest.raises(InputError, match="cannot be read as Avro"):
+        replay.read(file, **FIELDS)
