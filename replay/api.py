@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from tagstream import replay
@@ -66,7 +67,16 @@ def send_spec(
             host, port = parse_address(spec.listen)
             port = stack.enter_context(exported(progress, host, port))
             log.info(f"Serving http://{host}:{port}/metrics")
-        source = with_roles(open_posts(spec, posts), spec.protocol)
+        if spec.own_rows.original:
+            from tagstream.replay.replayer.original.source import original_rows
+
+            if isinstance(posts, Source):
+                raise InputError("--original needs the file or table itself, not its posts")
+            reading = replace(spec.reading, keeps_originals=True)
+            dataset: Any = open_posts(replace(spec, reading=reading), posts)
+            source: Source = original_rows(dataset, spec.own_rows, spec.pace, cluster, topic)
+        else:
+            source = with_roles(open_posts(spec, posts), spec.protocol)
         with deferred(stop.set):
             sender.send(source, cluster, topic, spec.pace, spec.sending, progress, stop)
         outcome = {

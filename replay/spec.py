@@ -19,6 +19,7 @@ from tagstream.posts.options import (
     seed_option,
 )
 from tagstream.replay.options import Pace, Protocol, ReadOptions
+from tagstream.replay.replayer.original.options import Original
 from tagstream.replay.suite_files import SUITE_OPTIONS
 from tagstream.transport.settings import Endpoint, Sending
 
@@ -80,3 +81,11 @@ class ReplaySpec(TrafficSpec):
 
     listen: str | None = option(None, ADDRESS, "Serve the replayer's /metrics here.")
     linger: float = option(0.0, DURATION, "Keep serving this long at the end.", needs="listen")
+    own_rows: Original = field(default_factory=Original)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.own_rows.original:
+            changing = "sample_users", "drop_tags", "core", "merge_within", "suite", "pack"
+            roles = Protocol.definitions().keys() - {"seed"}
+            self.refuse("is not for --original, which sends rows as they are", *changing, *roles)
