@@ -22,7 +22,7 @@ from tagstream.posts.errors import InputError
 from tagstream.posts.fields.columns import Column
 from tagstream.posts.fields.layout import KeyPath
 from tagstream.posts.post import MAX_LINE_BYTES
-from tagstream.posts.records import Columns, Record, Records, paths_of, shape_of
+from tagstream.posts.records import Columns, Record, Records, paths_of, pick, shape_of
 
 _WORTHWHILE = 256  # messages that match a pattern
 _MISSES = 4  # patterns that are tried in vain
@@ -83,7 +83,7 @@ class Json(Codec):
             some = messages if len(left) == len(messages) else messages.take(left)
             try:
                 example = self.parse(some[chance.randrange(len(some))].as_py())
-                pattern, kind = _pattern(example)
+                pattern, kind = _pattern(example, _constant_keys(example))
                 fits = matches(some, f"^{_SPACE}{pattern}{_SPACE}$")
             except (InputError, RecursionError):
                 fits = np.full(len(left), False)
@@ -108,6 +108,14 @@ class _Alike(Records):
         return paths_of(shape_of(self._example))
 
     def select(self, paths: Mapping[str, KeyPath]) -> dict[str, Column]:
+        constant = {
+            field: [pick(self._example, path)] * len(self)
+            for field, path in paths.items()
+            if path[0] in _constant_keys(self._example)
+        }
+        return constant | self._parsed({f: p for f, p in paths.items() if f not in constant})
+
+    def _parsed(self, paths: Mapping[str, KeyPath]) -> dict[str, Column]:
         keys = {path[0] for path in paths.values()}
         schema = pa.schema([member for member in self._kind if member.name in keys])
         if not schema:
@@ -121,11 +129,19 @@ class _Alike(Records):
         return Columns.of(table.combine_chunks().to_batches()[0]).select(paths)
 
 
-def _pattern(value: object) -> tuple[str, pa.DataType]:
+def _constant_keys(record: Record) -> tuple[str, ...]:
+    """Kafka Connect repeats its schema in each record, and that is too varied for a pattern."""
+    return ("schema",) if record.keys() == {"schema", "payload"} else ()
+
+
+def _pattern(value: object, constant_keys: tuple[str, ...] = ()) -> tuple[str, pa.DataType]:
     """A regular expression for the JSON of values like this one, and their Arrow type."""
     comma = f"{_SPACE},{_SPACE}"
     if isinstance(value, dict):
-        members = {key: _pattern(member) for key, member in value.items()}
+        members = {
+            key: (_literal(member), pa.null()) if key in constant_keys else _pattern(member)
+            for key, member in value.items()
+        }
         pairs = (f"{_literal(key)}{_SPACE}:{_SPACE}{found[0]}" for key, found in members.items())
         if len(pattern := rf"\{{{_SPACE}{comma.join(pairs)}{_SPACE}\}}") > _LONGEST_PATTERN:
             raise InputError("it has too many fields for a pattern")
@@ -143,8 +159,8 @@ def _pattern(value: object) -> tuple[str, pa.DataType]:
     return f"(?:{pattern}|null)", kind
 
 
-def _literal(key: str) -> str:
-    return "".join(rf"\x{byte:02x}" for byte in orjson.dumps(key))
+def _literal(value: object) -> str:
+    return "".join(rf"\x{byte:02x}" for byte in orjson.dumps(value))
 
 
 def _is_lines(value: bytes) -> bool:

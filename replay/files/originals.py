@@ -35,7 +35,9 @@ class Originals:
     @property
     def fields(self) -> Fields:
         """The field options under which each row alone means what it does in the file."""
-        learned = {"time_unit": self.clock.unit, "day_first": self.clock.day_first}
+        learned: dict[str, Any] = {"time_unit": self.clock.unit, "day_first": self.clock.day_first}
+        if (tags := self.layout.names["tags"]).endswith("#1") and self.layout.tag_fields[1:]:
+            learned["tags_field"] = tags.removesuffix("#1")  # Avro's names cannot show a repeat
         return self.layout.fields.updated(**learned, tag_separator=self.separator)
 
     def add(self, block: Rows) -> None:
