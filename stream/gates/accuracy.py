@@ -55,7 +55,10 @@ def _interval(totals: Floats, weights: Floats, spec: CompareSpec) -> list[float 
 
 def _by_user(result: SavedResult) -> Any:
     if "by_user" not in result.content:
-        raise InputError(f"{result.path} lacks what a paired test needs; use --save-result")
+        raise InputError(
+            f"{result.path} lacks what a paired test needs; use --save-result, "
+            "or in Python keep_predictions=True"
+        )
     return result.content["by_user"]
 
 

@@ -1,32 +1,42 @@
 """Judging a saved result against an old one and against thresholds."""
 
 import shlex
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tagstream.posts.errors import InputError
 from tagstream.stream.gates.latency import latency_checks, soundness_checks
-from tagstream.stream.gates.results import SavedResult, require_comparable
+from tagstream.stream.gates.results import Outcome, SavedResult, require_comparable
 from tagstream.stream.gates.thresholds import threshold_checks
 from tagstream.stream.gates.verdict import Check, Verdict
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.specs.compare import CompareSpec
 
+Compared = Outcome | str | PathLike[str]
 
-def compare(
-    old: str | PathLike[str], new: str | PathLike[str] | None = None, **options: Any
-) -> Verdict:
+
+def compare(old: Compared, new: Compared | None = None, **options: Any) -> Verdict:
     """As `tagstream compare`, with its options as keywords. Look at the verdict's `passed`.
 
-    Results that cannot be compared raise `InputError`.
+    Each is a `Result`, a `LoadTest` or a saved one's path. If they cannot be compared, it raises
+    `InputError`.
     """
-    return run_compare(CompareSpec.of(old=old, new=new, **options))
+    given: dict[str, Any] = {"old": old, "new": new}
+    in_memory = []
+    for key, one in given.items():
+        if hasattr(one, "to_dict"):
+            given[key] = f"the {key} result"
+            in_memory.append(SavedResult.of(one, given[key]))
+    return run_compare(CompareSpec.of(**given, **options), in_memory)
 
 
-def run_compare(spec: CompareSpec) -> Verdict:
+def run_compare(spec: CompareSpec, in_memory: Sequence[SavedResult] = ()) -> Verdict:
+    """Those `in_memory` stand in for the files of their names."""
     files = [file for file in (spec.old, spec.new) if file]
-    results = list(map(SavedResult.read, files))
+    known = {result.path: result for result in in_memory}
+    results = [known.get(file) or SavedResult.read(file) for file in files]
     _protect(files, spec)
     try:
         verdict = _judge(results[0], results[-1], spec)

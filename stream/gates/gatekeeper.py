@@ -11,7 +11,7 @@ import orjson
 from tagstream.posts.errors import TagstreamError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.measuring import UserSums
-from tagstream.stream.gates.results import write_result
+from tagstream.stream.gates.results import content_of, write_result
 from tagstream.stream.gates.thresholds import threshold_checks
 from tagstream.stream.gates.verdict import Verdict
 from tagstream.stream.monitor.watching import check_writable
@@ -37,7 +37,9 @@ class Gatekeeper(Observer):
         self._coming = ["errors", *(measure.name for measure in measures)]
         self._is_by_user = spec.study.average == "user"
         self._verdict: Verdict | None = None
-        self.observers: list[Observer] = [self, *[self._sums] * bool(gates.save_result)]
+        self.observers: list[Observer] = [self]
+        if gates.save_result or spec.outputs.keep_predictions:
+            self.observers.append(self._sums)
 
     def start(self, evaluation: Evaluation) -> None:
         """Nested figures, such as those of splits, can be looked for only at the end."""
@@ -51,9 +53,10 @@ class Gatekeeper(Observer):
     def conclude(self, result: Result, is_whole: bool, inputs: Sequence[os.stat_result]) -> None:
         """Thresholds judge only a run that `is_whole`. The result then has `extras["gates"]`."""
         gates = self._gates
+        if self._sums in self.observers:
+            result.by_user = self._sums.without_names()
         if gates.save_result:
-            content = result.to_dict() | {"by_user": self._sums.without_names()}
-            write_result(content, gates.save_result, inputs)
+            write_result(content_of(result), gates.save_result, inputs)
         if gates.all and is_whole:
             verdict = _judge(result, gates)
             result.extras["gates"], self._verdict = verdict.to_dict(), verdict

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import orjson
 
@@ -26,6 +26,12 @@ _OF_ANY_RUN = ("warm_start", "loop", "lateness")
 _OF_A_LOAD = (*Load.definitions(), *Settings.definitions(), "max_p99", "pack")
 
 
+class Outcome(Protocol):
+    """The `Result` of an evaluation, or a `LoadTest`."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class SavedResult:
     """The JSON of `--save-result` or `--json`, from an evaluation or a load test."""
@@ -35,18 +41,26 @@ class SavedResult:
 
     @classmethod
     def read(cls, path: Path) -> "SavedResult":
-        """Refuses a result that was cut short, whose figures are of only some of the posts."""
         try:
             content = orjson.loads(path.read_bytes())
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         except ValueError as error:
             raise InputError(f"{path} is not JSON: {error}") from None
+        return cls(path, content)
+
+    @classmethod
+    def of(cls, outcome: Outcome, name: str) -> "SavedResult":
+        """As if it had been saved under that name."""
+        return cls(Path(name), orjson.loads(_as_json(content_of(outcome))))
+
+    def __post_init__(self) -> None:
+        """Refuses a result that was cut short, whose figures are of only some of the posts."""
+        path, content = self.path, self.content
         if not (isinstance(content, dict) and isinstance(content.get("spec"), dict)):
             raise InputError(f"{path} is not a result; make one with --save-result")
         if content.get("error") or content.get("interrupted"):
             raise InputError(f"{path} was cut short: {content.get('error') or 'interrupted'}")
-        return cls(path, content)
 
     @property
     def is_latency(self) -> bool:
@@ -88,6 +102,12 @@ def require_comparable(old: SavedResult, new: SavedResult) -> None:
             )
 
 
+def content_of(outcome: Outcome) -> dict[str, Any]:
+    """What `--save-result` writes."""
+    by_user = getattr(outcome, "by_user", None)
+    return outcome.to_dict() | ({"by_user": by_user} if by_user else {})
+
+
 def write_result(
     content: Mapping[str, Any], path: Path, inputs: Iterable[os.stat_result] = ()
 ) -> None:
@@ -96,5 +116,8 @@ def write_result(
 
     content = {**content, "spec": content["spec"] | {"save_result": None}}
     with replacing(path, inputs) as file:
-        options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-        file.write(orjson.dumps(content, repr, options))
+        file.write(_as_json(content))
+
+
+def _as_json(content: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(content, repr, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)

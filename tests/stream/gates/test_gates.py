@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from tagstream import replay, stream
 from tagstream.cli.main import program
 from tagstream.posts import InputError, TagstreamError
+from tagstream.stream.latency import load_test
 from tests.support.outcomes import Favourites, StopAfter
 from tests.support.programs import printed_json, tagstream
 
@@ -227,3 +228,18 @@ def test_latency(folder):
             stream.compare(old, edited(old, "other.json", spec=found["spec"] | {name: value}))
     searches = [edited(old, f"{rate}.json", highest_rate=rate) for rate in (900, 500, None)]
     assert [stream.compare(searches[0], new).passed for new in searches] == [True, False, False]
+
+
+def test_results_in_memory_compare_as_their_files_do(folder, good, poor):
+    posts = folder / "posts.jsonl"
+    old = stream.evaluate(posts, "bll_c", keep_predictions=True)
+    new = stream.evaluate(posts, {"<poor|model>": Favourites()}, keep_predictions=True)
+    wanted = stream.compare(good, poor).checks
+    assert stream.compare(old, new).checks == stream.compare(good, new).checks == wanted
+    assert "by_user" not in old.to_dict()
+    plain = stream.evaluate(posts, "bll_c")
+    assert stream.compare(plain, at_least="f1@5=0.01").passed
+    with pytest.raises(InputError, match=r"the new result lacks .* keep_predictions=True"):
+        stream.compare(old, plain)
+    test = load_test(POSTS, "mp", rate=1_000, duration=0.05, warm_up=0)
+    assert [check.verdict for check in stream.compare(test, test).checks] == ["alike"] * 2
