@@ -1,4 +1,4 @@
-"""Taking checkpoints between rounds, and writing them while the next rounds are played."""
+"""Taking checkpoints between rounds, and writing them while the next rounds run."""
 
 import logging
 import time
@@ -20,6 +20,7 @@ from tagstream.stream.findings.significance import Significance
 from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
+from tagstream.stream.runners.clocks import trained_until
 from tagstream.stream.settings import Settings
 
 INTERVAL = 30.0
@@ -128,7 +129,10 @@ class Checkpoints(Observer):
                 raise ValueError(f"{late[0]} joined late, so --against must name another model")
             evaluation.observers.append(SinceJoining(evaluation.observers))
         evaluation.load(saved)
+        learned_until = evaluation.model_set.lanes[0].queue["learned_until"]
         for name in self._challengers:
+            if trained_until(evaluation.models[name]) > learned_until:
+                raise ValueError(f"{name} has learned later posts than the run, so cannot join it")
             log.info(f"{name} joins the run, and learns and is scored from here on.")
 
     def _take_first(self, evaluation: Evaluation) -> None:

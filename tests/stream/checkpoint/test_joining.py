@@ -123,3 +123,10 @@ def test_what_cannot_join_leaves_the_checkpoint_alone(tmp_path):
     with pytest.raises(InputError, match="mp_r joined late"):
         stream.evaluate(POSTS, FIRST, checkpoint=tmp_path, against="mp_r")
     assert files == {file: file.read_bytes() for file in tmp_path.glob("*.zip")}
+
+
+def test_a_model_in_python_that_knows_later_posts_cannot_join(tmp_path):
+    stopped(tmp_path, 50)
+    stream.evaluate(POSTS, model := Favourites())
+    with pytest.raises(InputError, match="has learned later posts"):
+        stream.evaluate(POSTS, [*FIRST, model], checkpoint=tmp_path)
