@@ -11,6 +11,15 @@ from tagstream.stream.result import Result
 
 PATIENCE = 500  # scored posts
 
+_ADVICE = {
+    Logged: "no post has suggestions, so check --suggested-field",
+    Service: "the service answers with empty lists",
+    Retrained: "it has not been trained yet, or the posts lack what it reads",
+    Adapter: "if it reads titles, check that the posts have them",
+    object: "predict_one should return tags, or scores",
+}
+"""For the first kind that a model is of."""
+
 log = logging.getLogger(__name__)
 
 
@@ -32,15 +41,8 @@ class Silence(Observer):
             self._unjudged.remove(name)
             scores = evaluation.boards[name].total
             if not (scores.mean("coverage") or evaluation.errors[name]):
-                advice = "predict_one should return tags, or scores"
-                if isinstance(evaluation.models[name], Adapter):
-                    advice = "if it reads titles, check that the posts have them"
-                if isinstance(evaluation.models[name], Retrained):
-                    advice = "it has not been trained yet, or the posts lack what it reads"
-                if isinstance(evaluation.models[name], Service):
-                    advice = "the service answers with empty lists"
-                if isinstance(evaluation.models[name], Logged):
-                    advice = "no post has suggestions, so check --suggested-field"
+                model = evaluation.models[name]
+                advice = next(text for kind, text in _ADVICE.items() if isinstance(model, kind))
                 log.info(
                     f"Model {name} has recommended nothing in {scores.scored:,} posts: {advice}."
                 )
