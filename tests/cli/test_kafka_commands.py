@@ -14,8 +14,9 @@ from tagstream.posts.errors import InputError
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.settings import Cluster
 from tagstream.transport.topics import Topics
+from tests.support.commands import in_process
 from tests.support.kafka import is_running, kcat, some_posts
-from tests.support.programs import TAGSTREAM, free_port, need, tagstream, wait_for
+from tests.support.programs import TAGSTREAM, free_port, need, printed_json, wait_for
 
 POSTS = some_posts(2_000)
 
@@ -27,14 +28,8 @@ def file(tmp_path):
     return path
 
 
-def invoke(*args):
-    done = CliRunner().invoke(program, [*map(str, args), "--json"], catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return json.loads(done.stdout)
-
-
 def figures(*args):
-    result = invoke(*args, "-m", "bll_c")
+    result = printed_json(*args, "-m", "bll_c")
     return result["posts"], {**result["models"]["bll_c"], "seconds": None}
 
 
@@ -56,7 +51,7 @@ def test_the_result_through_kafka_is_the_one_in_process(cluster, topic, file, pr
     choice, kafka = ("--protocol", protocol), ("--kafka", cluster.address)
     expected = figures("run", file, *choice)
     assert figures("run", file, *choice, *kafka, "--pack", 100, "--partitions", 3) == expected
-    assert invoke("replay", file, *choice, *kafka, "--topic", topic)["acknowledged"] == 2_000
+    assert printed_json("replay", file, *choice, *kafka, "--topic", topic)["acknowledged"] == 2_000
     assert figures("evaluate", *kafka, "--topic", topic) == expected
 
 
@@ -70,7 +65,7 @@ def test_a_stopped_and_a_killed_replayer_resume_with_each_post_once(cluster, top
             finally:
                 replayer.send_signal(ending)
             assert replayer.wait() == code, replayer.stderr.read()
-    assert invoke(*replay, "--resume")["sent"] < 1_980
+    assert printed_json(*replay, "--resume")["sent"] < 1_980
     assert list(Topic(cluster, topic)) == POSTS
     assert len(kcat(cluster, "-C", "-t", topic, "-e", "-q").splitlines()) == 2_000
 
@@ -88,7 +83,9 @@ def test_other_peoples_fields_are_mapped_and_recommendations_published(cluster, 
     names = {"user": "by.id", "time": "at", "resource": "url", "tags": "labels"}
     options = [f"--{field}-field={name}" for field, name in names.items()]
     options += ["--kafka", cluster.address, "--topic", topic, "--output-topic", f"{topic}-out"]
-    result = invoke("evaluate", *options, "--suggested-field=shown", "--stop-at-end", "-mbll_c")
+    result = printed_json(
+        "evaluate", *options, "--suggested-field=shown", "--stop-at-end", "-mbll_c"
+    )
     assert (result["posts"], result["rejected"]) == (3, 0)
     lines = kcat(cluster, "-C", "-t", f"{topic}-out", "-e", "-q").splitlines()
     assert [json.loads(line)["recommended"]["bll_c"] for line in lines] == [[], ["a"], ["a"]]
@@ -100,9 +97,9 @@ def test_logged_reads_the_field_suggested_unasked(cluster, topic):
         topics.ensure(topic)
     kcat(cluster, "-P", "-t", topic, stdin=json.dumps(record).encode())
     options = ["--kafka", cluster.address, "--topic", topic, "--stop-at-end", "-mlogged"]
-    assert invoke("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
+    assert printed_json("evaluate", *options)["models"]["logged"]["mrr@10"] == 0.5
     for misspelled in ("--suggested-field=x", "--user-field=x"):
-        assert "no field 'x'" in tagstream("evaluate", *options, misspelled, code=2).stderr
+        assert "no field 'x'" in in_process("evaluate", *options, misspelled, code=2).stderr
 
 
 def test_broker_leaves_a_folder_of_other_files_alone(tmp_path):
@@ -115,7 +112,7 @@ def test_broker_leaves_a_folder_of_other_files_alone(tmp_path):
 def test_replay_needs_a_named_cluster_and_topic(file):
     for options in [], ["--kafka", "local", "--topic", "t"], ["--kafka", "127.0.0.1:1"]:
         with pytest.raises(InputError):
-            invoke("replay", file, *options)
+            printed_json("replay", file, *options)
 
 
 @pytest.mark.usefixtures("broker")  # skips where there can be none

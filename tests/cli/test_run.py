@@ -5,10 +5,12 @@ import pty
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
-from tests.support.programs import TAGSTREAM, tagstream, tagstream_json, wait_for
+from tests.support.commands import in_process
+from tests.support.programs import TAGSTREAM, printed_json, tagstream, wait_for
 
 ODD_TAGS = ["007", "1.10", ":-)", "<b>x</b>", "=1+1", 'a "b', "c++", "na", "null"]
 
@@ -16,12 +18,12 @@ ODD_TAGS = ["007", "1.10", ":-)", "<b>x</b>", "=1+1", 'a "b', "c++", "na", "null
 @pytest.fixture(scope="module")
 def posts(tmp_path_factory):
     path = tmp_path_factory.mktemp("posts") / "posts.jsonl.gz"
-    assert "synthetic" in tagstream("synth", path, "--posts", 2_000).stderr
+    assert "synthetic" in in_process("synth", path, "--posts", 2_000).stderr
     return path
 
 
 def test_json_has_the_models_as_typed(posts):
-    result = tagstream_json("run", posts, "-m", "bll_c:d=0.50", "-m", "tim", "--window", 100)
+    result = printed_json("run", posts, "-m", "bll_c:d=0.50", "-m", "tim", "--window", 100)
     assert (result["posts"], result["rejected"]) == (2_000, 0)
     assert list(result["models"]) == ["bll_c:d=0.50", "tim"]
     for figures in result["models"].values():
@@ -30,15 +32,15 @@ def test_json_has_the_models_as_typed(posts):
 
 
 def test_table_says_what_qualifies_its_figures(posts):
-    environment = os.environ | {"TAGSTREAM_PROTOCOL": "last-post", "TAGSTREAM_MODEL": "mp bll"}
-    table = tagstream("run", posts, env=environment).stdout
+    environment = {"TAGSTREAM_PROTOCOL": "last-post", "TAGSTREAM_MODEL": "mp bll"}
+    table = in_process("run", posts, env=environment).stdout
     assert all(words in table for words in ("F1@5", "mp ", "bll ", "later posts", "synthetic"))
 
 
 def test_predictions_keep_odd_tags_as_text(tmp_path):
     records = [{"user": "007", "resource": "r", "time": t, "tags": ODD_TAGS} for t in (2.5, 1)]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
-    tagstream("run", "in.jsonl", "-m", "bll", "--predictions", "out.jsonl", cwd=tmp_path)
+    in_process("run", "in.jsonl", "-m", "bll", "--predictions", "out.jsonl", cwd=tmp_path)
     assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()] == [
         records[1] | {"recommended": {"bll": []}},
         records[0] | {"recommended": {"bll": ODD_TAGS}},
@@ -62,14 +64,15 @@ def test_no_output_overwrites_a_file_in_use(tmp_path, options):
     shutil.make_archive(tmp_path / "ml", "zip", tmp_path / "ml")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     with (tmp_path / "ml/tags.csv").open() as stdin:
-        done = tagstream("run", "-mmp", *options.split(), code=2, cwd=tmp_path, stdin=stdin)
+        run = partial(tagstream, stdin=stdin) if options.startswith("- ") else in_process
+        done = run("run", "-mmp", *options.split(), code=2, cwd=tmp_path)
     assert "overwrite" in done.stderr
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_predictions_are_compressed_by_their_name(posts, tmp_path):
     for name in ("out.jsonl", "out.jsonl.gz"):
-        tagstream("run", posts, "-mmp", "--predictions", tmp_path / name)
+        in_process("run", posts, "-mmp", "--predictions", tmp_path / name)
     packed = (tmp_path / "out.jsonl.gz").read_bytes()
     assert gzip.decompress(packed) == (tmp_path / "out.jsonl").read_bytes()
 
@@ -83,7 +86,7 @@ def test_predictions_are_compressed_by_their_name(posts, tmp_path):
     ],
 )
 def test_options_that_would_mislead_are_refused(posts, options, message):
-    assert message in tagstream("run", posts, "-mmp", *options.split(), code=2).stderr
+    assert message in in_process("run", posts, "-mmp", *options.split(), code=2).stderr
 
 
 def test_model_that_prints_and_returns_nothing_is_named_and_spoils_no_json(posts, tmp_path):
@@ -96,15 +99,15 @@ def test_model_that_prints_and_returns_nothing_is_named_and_spoils_no_json(posts
 
 def test_predictions_never_overwrite_the_input(posts):
     before = posts.read_bytes()
-    assert "overwrite" in tagstream("run", posts, "--predictions", posts, code=2).stderr
+    assert "overwrite" in in_process("run", posts, "--predictions", posts, code=2).stderr
     assert posts.read_bytes() == before
 
 
 def test_bad_line_stops_the_run_unless_skipped(tmp_path):
     good = '{"user": "u", "resource": "r", "time": 1200000000, "tags": ["a"]}\n'
     (tmp_path / "in.jsonl").write_text(good * 2 + "{oops\n" + good)
-    assert "line 3" in tagstream("run", "in.jsonl", "-m", "mp", code=2, cwd=tmp_path).stderr
-    result = tagstream_json("run", "in.jsonl", "-m", "mp", "--skip-bad", cwd=tmp_path)
+    assert "line 3" in in_process("run", "in.jsonl", "-m", "mp", code=2, cwd=tmp_path).stderr
+    result = printed_json("run", tmp_path / "in.jsonl", "-m", "mp", "--skip-bad")
     assert (result["posts"], result["rejected"]) == (3, 1)
 
 
@@ -137,7 +140,7 @@ def test_terminal_shows_progress(posts):
 
 
 def test_models_are_listed_with_their_defaults():
-    listed = tagstream_json("models")
+    listed = printed_json("models")
     assert listed["bll_c"] == {"d": 0.5, "beta": 0.5}
     assert listed["tim"]["lambda"] == 0.9
-    assert "exponent of forgetting" in tagstream("models", "bll").stdout
+    assert "exponent of forgetting" in in_process("models", "bll").stdout

@@ -14,8 +14,9 @@ from tagstream.models.registry import named
 from tagstream.posts import InputError, TagstreamError
 from tagstream.stream.checkpoint import Checkpoints, Counted
 from tagstream.stream.experiments import Splits
+from tests.support.commands import in_process
 from tests.support.outcomes import Favourites, StopAfter, figures
-from tests.support.programs import TAGSTREAM, tagstream, tagstream_json, wait_for
+from tests.support.programs import TAGSTREAM, printed_json, wait_for
 
 POSTS = replay.Synthetic(1_200, days=100, resolution=3_600)
 
@@ -201,7 +202,7 @@ def test_command_resumes_after_sigterm_and_shares_its_folder_with_none(tmp_path,
         try:
             wait_for(lambda: out.exists() and out.stat().st_size > 2_000)
             if route == "in process":
-                assert "in use by another process" in tagstream(*command, code=2).stderr
+                assert "in use by another process" in in_process(*command, code=2).stderr
         finally:
             first.send_signal(signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
@@ -209,5 +210,5 @@ def test_command_resumes_after_sigterm_and_shares_its_folder_with_none(tmp_path,
     assert first.returncode == 130
     observers = [stream.PredictionsFile(tmp_path / "wanted")]
     wanted = stream.evaluate(replay.read(tmp_path / "posts.jsonl"), "bll", observers=observers)
-    assert figures(tagstream_json(*command)) == figures(wanted)
+    assert figures(printed_json(*command)) == figures(wanted)
     assert out.read_bytes() == (tmp_path / "wanted").read_bytes()
