@@ -50,7 +50,8 @@ def takes(
     The options named in `arguments` are given by position. Help lists those of `main` first.
     Those in `without` have no flag. `defaults` replace the options' own.
     """
-    known = {name: one for group in (*groups, Logging) for name, one in group.definitions().items()}
+    known = {name: one for group in groups for name, one in group.definitions().items()}
+    known |= Logging.definitions()
     shown = {name: replace(known[name], heading=MAIN) for name in main} | {"config": _CONFIG}
     shown |= {
         name: one for name, one in known.items() if name not in (*shown, *arguments, *without)
