@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from tagstream.posts import role
+from tagstream.posts import change, role
 from tagstream.posts.arrays import blank
 from tagstream.posts.post import Post
 
@@ -33,11 +33,20 @@ EXTRAS = {
     "sent": pa.float64(),  # Unix time at which it did
     "partition": pa.int32(),  # the Kafka partition that it came from
     "suggested": pa.list_(pa.string()),  # what a live system recommended for it, best first
+    "id": pa.string(),  # the same in all the versions of a post
+    # Only until versions have been told apart:
+    "change": pa.uint8(),  # one of `posts.change`
+    "changed": pa.float64(),  # when the version was stored, by the clock of whatever stored it
+    "reached": pa.float64(),  # the time of the posts among which it was stored
+    "id_hash": pa.uint64(),
+    "digest": pa.uint64(),  # of what it holds
 }
 OPTIONAL_TEXTS = ("body", "extra_fields")
 """The parts of a `Post` that are among the `EXTRAS`."""
 
-_IF_ABSENT = {"role": role.BOTH, "planned": np.nan, "sent": np.nan, "partition": -1}
+IF_ABSENT: dict[str, float] = {"role": role.BOTH, "partition": -1, "change": change.UNSTATED}
+"""What a post has in a column of numbers that it lacks."""
+IF_ABSENT |= dict.fromkeys(["planned", "sent", "changed"], np.nan)
 
 
 class Batch:
@@ -98,6 +107,10 @@ class Batch:
         position = self.columns.schema.get_field_index(name)
         return np.asarray(self.columns.column(position)) if position >= 0 else None
 
+    def numbers(self, name: str) -> NDArray[Any]:
+        """One of the numeric `EXTRAS`, which the batch must have."""
+        return np.asarray(self.columns.column(name))
+
     def replace(self, **values: ArrayLike) -> "Batch":
         """A batch in which these columns are set."""
         columns = self.columns
@@ -130,8 +143,8 @@ def widen(columns: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Exactly the columns of `schema`. Those that were lacking are empty."""
 
     def absent(field: pa.Field) -> pa.Array:
-        if field.name in _IF_ABSENT:
-            return pa.repeat(pa.scalar(_IF_ABSENT[field.name], field.type), len(columns))
+        if field.name in IF_ABSENT:
+            return pa.repeat(pa.scalar(IF_ABSENT[field.name], field.type), len(columns))
         return blank(field.type, len(columns))
 
     present = columns.schema.names

@@ -11,7 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from tagstream.posts.arrays import Integers
-from tagstream.posts.batch import EMPTY, OPTIONAL_TEXTS, SCHEMA, Batch, concat_columns, widen
+from tagstream.posts.batch import (
+    EMPTY,
+    IF_ABSENT,
+    OPTIONAL_TEXTS,
+    SCHEMA,
+    Batch,
+    concat_columns,
+    widen,
+)
 from tagstream.posts.codecs import Codec
 from tagstream.posts.codecs.json import Json
 from tagstream.posts.errors import InputError
@@ -182,8 +190,9 @@ class Decoder:
 def _as_columns(posts: Sequence[dict[str, Any]]) -> pa.RecordBatch:
     names = {name for post in posts for name in post if post[name] or name not in OPTIONAL_TEXTS}
     schema = _schema(frozenset(names))
+    absent = {**IF_ABSENT, "suggested": ()}
     arrays = [
-        pa.array([post.get(name, () if name == "suggested" else "") for post in posts], TYPES[name])
+        pa.array([post.get(name, absent.get(name, "")) for post in posts], TYPES[name])
         for name in schema.names
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -14,10 +14,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagstream.posts import change
 from tagstream.posts.arrays import Integers, Mask, blank, content, matches, only_where, patched
-from tagstream.posts.batch import EXTRAS, OPTIONAL_TEXTS, SCHEMA
+from tagstream.posts.batch import EXTRAS, OPTIONAL_TEXTS, SCHEMA, concat_columns
 from tagstream.posts.errors import InputError
-from tagstream.posts.fields import columns
+from tagstream.posts.fields import columns, envelope
 from tagstream.posts.fields.columns import Column, texts, typed
 from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.list_columns import suggestion_lists, tag_lists
@@ -27,7 +28,7 @@ from tagstream.posts.fields.names import EXTRA, NONE
 from tagstream.posts.fields.time_columns import unix_seconds
 from tagstream.posts.fields.times import Clock
 from tagstream.posts.fields.values import present, read_text
-from tagstream.posts.post import clean_extra_fields
+from tagstream.posts.post import EARLIEST_TIME, Post, clean_extra_fields
 
 ONLY_USER = "user"
 """The user of every post, in data that names none."""
@@ -38,6 +39,7 @@ OWN_RESOURCE = r"^post-\d{10}(\d{10})?$"
 UNTAGGED = "the post has no tags"
 TYPES = {**dict(zip(SCHEMA.names, SCHEMA.types, strict=True)), **EXTRAS}
 
+_DELETED = Post("", "", EARLIEST_TIME, ())._asdict() | {"change": change.DELETE}
 _BETWEEN_COLUMNS = "\x1f"
 _TIME_OF_DAY = r"^\d\d?:\d\d"
 
@@ -75,10 +77,13 @@ class Mapper:
             self.separator = _BETWEEN_COLUMNS
         elif layout.promises_one_tag:
             self.separator = self.separator or NONE
+        is_spelled = layout.fields.time_unit or layout.fields.time_format
+        self._may_count_days = "change" in layout.paths and not is_spelled
         given = layout.fields.tag_separator
         of_suggested = None if given == NONE else given
         # In the order of judging: a row without tags is no post, whatever else it lacks.
         self._rules = {
+            **_version_rules(layout),
             "user": _name_rule("user"),
             "time": _Rule(self._time, self._times),
             "tags": _list_rule(read_tags, tag_lists, self.separator),
@@ -93,6 +98,12 @@ class Mapper:
     def post(self, raw: Mapping[str, object]) -> dict[str, Any]:
         """One post, with a resource in any case. Raises `InputError` with the cause."""
         raw = {field: present(value) for field, value in raw.items()}
+        if "change" in raw and envelope.read_change(raw["change"]) == change.DELETE:
+            of_version = {"id": raw.get("old_id"), "changed": raw.get("changed")}
+            found = {field: self._rules[field].one(value) for field, value in of_version.items()}
+            return _DELETED | found
+        if self._may_count_days:
+            raw["time"] = envelope.days_as_seconds(raw["time"])
         if "date" in raw:
             raw["time"] = _with_date(raw["date"], raw["time"])
         if "tags#2" in raw:
@@ -103,7 +114,7 @@ class Mapper:
         for field, rule in self._rules.items():
             if field in raw:
                 post[field] = rule.one(raw[field])
-                if field == "tags" and not post["tags"]:
+                if field == "tags" and not (post["tags"] or self.layout.has_ids):
                     raise InputError(UNTAGGED)
         post["resource"] = post["resource"] or self._own_resource(*map(post.get, _IDENTITY))
         return post
@@ -114,12 +125,20 @@ class Mapper:
         count = len(raw["time"])
         found = {} if "user" in raw else {"user": pa.repeat(ONLY_USER, count)}
         alive, faults = np.full(count, True), dict[int, Fault]()
+        deleting = ~alive
         for field in filter(raw.__contains__, self._rules):
             found[field] = self._column(field, raw[field], alive, faults)
-            if field == "tags":
+            if field == "change":
+                deleting = np.asarray(found[field].fill_null(0)) == change.DELETE
+                alive &= ~deleting
+            if field == "tags" and not self.layout.has_ids:
                 alive &= np.diff(found["tags"].offsets) > 0
         posts = pa.record_batch({field: found[field] for field in TYPES if field in found})
         posts = posts if alive.all() else posts.filter(alive)
+        if deleting.any():
+            deletes = self._deletes(raw, deleting, faults)
+            rows = np.append(np.flatnonzero(alive), np.flatnonzero(deleting))
+            posts, alive = concat_columns([posts, deletes]).take(rows.argsort()), alive | deleting
         empty = [name for name in OPTIONAL_TEXTS if name in found and not content(posts[name])]
         posts = posts.drop_columns(empty)
         if self.layout.resource_is_link and "resource" in found:
@@ -137,6 +156,21 @@ class Mapper:
         parts = (some[f].to_pylist() if f in some.schema.names else nothing for f in _IDENTITY)
         names = pa.array(map(self._own_resource, *parts), pa.string())
         return posts.set_column(1, "resource", patched(posts["resource"], lacking, names))
+
+    def _deletes(
+        self, raw: Mapping[str, Column], deleting: Mask, faults: dict[int, Fault]
+    ) -> pa.RecordBatch:
+        """A row for each event that deletes a post. Those at fault are no longer `deleting`."""
+        nothing = pa.nulls(len(deleting))
+        found = {
+            field: self._column(field, raw.get(source, nothing), deleting, faults)
+            for field, source in [("id", "old_id"), ("changed", "changed")]
+        }
+        found |= {
+            field: pa.repeat(pa.scalar(_DELETED[field], TYPES[field]), len(deleting))
+            for field in ("time", "change")
+        }
+        return pa.record_batch(found).filter(deleting)
 
     def _own_resource(self, user: Any, time: Any, text: Any, tags: Any) -> str:
         """A digest, so that it tells a model nothing. Rows of one tag each get their post's."""
@@ -174,6 +208,8 @@ class Mapper:
     def _combined(self, raw: Mapping[str, Column]) -> dict[str, Column]:
         """With one column for each field that is spread over several."""
         combined = dict(raw) | {"time": whole_times(raw)}
+        if self._may_count_days:
+            combined["time"] = envelope.column_of_days_as_seconds(combined["time"])
         if "tags#2" in raw:
             cells = [raw[field] for field in self.layout.tag_fields]
             if any(isinstance(column, list) or texts(column).null_count for column in cells):
@@ -226,6 +262,24 @@ def _with_date(date: object, time: object) -> object:
     if date is None or not re.match(_TIME_OF_DAY, str(time), re.ASCII):
         return time
     return f"{date if isinstance(date, str) else str(date)[:10]} {time}"
+
+
+def _version_rules(layout: Layout) -> dict[str, _Rule]:
+    """A change event may lack an id, since its key is one."""
+    is_event = "change" in layout.paths
+    clock = Clock("ms") if is_event and not layout.fields.changed_field else Clock()
+    if layout.fields.time_format or layout.fields.day_first is not None:
+        clock = clock if clock.unit else layout.fields.clock
+
+    def times(column: pa.Array) -> pa.Array:
+        seconds = unix_seconds(column, clock)
+        return pa.array(seconds, mask=np.isnan(seconds) & np.asarray(column.is_valid()))
+
+    return {
+        "change": _Rule(envelope.read_change, envelope.read_changes),
+        "id": (_text_rule if is_event else _name_rule)("id"),
+        "changed": _Rule(lambda value: np.nan if value in (None, "") else clock.read(value), times),
+    }
 
 
 def _name_rule(field: str) -> _Rule:

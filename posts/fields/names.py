@@ -40,6 +40,8 @@ _COMMON = {
     "topics": "topics",
     "suggested": "suggested suggestedtags suggestions",
     "extra_fields": "extrafields",
+    "id": "",
+    "changed": "",
 }
 COMMON_NAMES = {field: [*dict.fromkeys(names.split())] for field, names in _COMMON.items()}
 
@@ -98,7 +100,8 @@ def locate(names: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, 
             found[field] = same[0]
 
     def is_free(position: int) -> bool:
-        return not any(at == position and not f.startswith(EXTRA) for f, at in found.items())
+        """An id or an extra field may be another part of the post as well."""
+        return all(f.startswith((EXTRA, "id")) for f, at in found.items() if at == position)
 
     for field, name in chosen.items():
         if not name or name == NONE:

@@ -7,7 +7,7 @@ from typing import Any
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import names
 from tagstream.posts.fields.times import PER_SECOND, SPREADSHEET, Clock
-from tagstream.posts.options import FLAG, NAME, Options, one_of, option, text
+from tagstream.posts.options import FLAG, NAME, SPAN, Options, one_of, option, text
 
 
 def _separator(given: str) -> str:
@@ -21,6 +21,11 @@ SEPARATOR = text("TEXT", _separator)
 
 def _field(what: str, *flags: str) -> Any:
     return option(None, NAME, f"The same for {what}.", *flags)
+
+
+def settle_option() -> Any:
+    help = "Score the tags that a post has this much later, and withhold them until then."
+    return option(None, SPAN, f"{help} Needs ids or change events.")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,9 @@ class Fields(Options):
     body_field: str | None = _field("the text below the title")
     topics_field: str | None = _field("the topics")
     suggested_field: str | None = _field("the tags that a live system suggested")
+    id_field: str | None = _field("the post's id, so that a later version is no new post")
+    changed_field: str | None = _field("the time of each version, such as updated_at")
+    settle: float | None = settle_option()
     extra_fields: tuple[str, ...] = option(
         (), NAME, "Another field to show to outside models. Repeatable.", "--extra-field", many=True
     )
@@ -61,6 +69,14 @@ class Fields(Options):
         super().__post_init__()
         if self.time_format:
             self.refuse("has no effect beside --time-format", "time_unit")
+
+    @property
+    def names_an_id(self) -> bool:
+        return self.id_field not in (None, names.NONE)
+
+    def refuse_without_ids(self) -> None:
+        """Raise if an option was given that needs the versions of a post to be known as such."""
+        self.refuse("needs each post's id: name it with --id-field", "settle", "changed_field")
 
     @cached_property
     def chosen(self) -> dict[str, str | None]:

@@ -90,7 +90,7 @@ class Cleaner:
         posts = parts[0]
         if len(parts) > 1:  # a file that is in time order need not be sorted
             posts = concat_columns(parts).take(np.argsort(np.concatenate(numbers), kind="stable"))
-        if self._options.drop_tags:
+        if self._options.drop_tags and not self.table.layout.has_ids:  # else once they are settled
             posts = filters.without_tags(posts, self._options.drop_tags)
         return block, self._a_tag_a_row(posts, block) if self.one_a_row else posts
 

@@ -15,7 +15,8 @@ class Fingerprint:
     """32 digits. If there are bodies or extra fields, `+` and 16 digits for those follow."""
 
     def __init__(self, schema: pa.Schema) -> None:
-        self._hashes: dict[str, dict[int, hashlib._Hash]] = {name: {} for name in schema.names}
+        names = [name for name in schema.names if name != "id"]
+        self._hashes: dict[str, dict[int, hashlib._Hash]] = {name: {} for name in names}
         self._filled: set[str] = set()
 
     def add(self, batch: Batch) -> None:

@@ -30,6 +30,7 @@ from tagstream.replay.files.originals import Originals
 from tagstream.replay.files.output import replacing
 from tagstream.replay.files.rows import Rejection, Table
 from tagstream.replay.files.spool import Spool
+from tagstream.replay.files.versions import first_versions
 from tagstream.replay.options import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -57,6 +58,9 @@ def read(path: Any, options: ReadOptions | None = None, **changes: Any) -> Datas
     is_source = isinstance(path, Source)
     name, inputs = (path.name, [*path.inputs]) if is_source else ("posts", [])
     dataset = _load(tables.in_memory(path, options), name, name, inputs, options)
+    if is_source:
+        dataset.counts = dict(Counter(path.counts) + Counter(dataset.counts))
+        dataset.settle = dataset.settle or path.settle
     if is_source and path.rejected:
         earlier = getattr(path, "causes", {"unusable in the source": path.rejected})
         dataset.causes = dict(Counter(earlier) + Counter(dataset.causes))
@@ -127,7 +131,9 @@ def _load(
     with ExitStack() as stack:
         saved = options.save_bad and stack.enter_context(replacing(options.save_bad, inputs))
         losses = Losses(label, table.row_word, options.skips, saved or None)
-        rows = Spool(_usable(cleaner, losses, originals))
+        rows, counts, caveats = first_versions(
+            cleaner, _usable(cleaner, losses, originals), options
+        )
         pa.default_memory_pool().release_unused()
         had_rows = rows.rows > 0
         joins_all = options.longest_gap == math.inf and "resource" in rows.schema.names
@@ -141,11 +147,12 @@ def _load(
         logger.info("Rows left out: %s (%s).%s", f"{losses.causes.total():,}", losses, first)
     if not posts.rows and (had_rows or options.drop_tags):
         raise InputError("the filters leave no post")
-    caveats = table.caveats
+    caveats += table.caveats
     if options.core and options.core > 1:
         caveats += (_CORE_CAVEAT.format(options.core),)
     dataset = Dataset(posts, name, options, losses.causes, caveats, inputs)
     dataset.originals = originals
+    dataset.counts, dataset.settle = counts, options.fields.settle
     return dataset
 
 

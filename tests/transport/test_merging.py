@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from kafka import KafkaAdminClient
 
-from tagstream.posts import role
+from tagstream.posts import role, waiting
 from tagstream.posts.batch import Batch
-from tagstream.transport.consuming import merge, outliers, waiting
+from tagstream.transport.consuming import merge, outliers
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.output import Publisher

@@ -13,6 +13,8 @@ from tagstream.posts.decoder import Decoder
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.fields import Fields
+from tagstream.posts.fields.names import NONE
+from tagstream.posts.identity.versions import caveats_of
 from tagstream.posts.source import Source
 from tagstream.transport import marks
 from tagstream.transport.consuming.by_sequence import BySequence
@@ -22,6 +24,7 @@ from tagstream.transport.consuming.merge import Merge
 from tagstream.transport.consuming.place import POSITION_VERSION, Place, locate
 from tagstream.transport.consuming.rejects import Reject, RejectCounts
 from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.consuming.suggestions import Suggestions
 from tagstream.transport.output import DeadLetters
 from tagstream.transport.records import Records
 from tagstream.transport.settings import Cluster
@@ -73,9 +76,16 @@ class Topic(Source):
     ) -> None:
         self.cluster, self.topic, self.name = cluster, topic, f"topic {topic}"
         self._consuming = consuming = consuming or Consuming()
-        if topic in (consuming.dead_letter_topic, consuming.output_topic):
-            raise InputError(f"topic {topic} cannot be both read and written to")
-        self._decoder, self._partitions = decoder or Decoder(), partitions
+        for read in filter(None, (topic, consuming.suggestions_topic)):
+            if read in (consuming.dead_letter_topic, consuming.output_topic):
+                raise InputError(f"topic {read} cannot be both read and written to")
+        if topic == consuming.suggestions_topic:
+            raise InputError("--suggestions-topic must be another topic than that of the posts")
+        self._decoder = self._given_decoder = decoder = decoder or Decoder()
+        if consuming.suggestions_topic:  # of which --suggested-field then speaks
+            self._decoder = Decoder(replace(decoder.fields, suggested_field=NONE), decoder.codec)
+        self._partitions, self.settle = partitions, decoder.fields.settle
+        self._suggestions: Suggestions | None = None
         self._place: Place | None = None
         self._merge: Merge
         self._dead_letters: DeadLetters | None = None
@@ -119,8 +129,14 @@ class Topic(Source):
 
     @property
     def tombstones(self) -> int:
-        """Records without a value. They count as `rejected` too."""
+        """Records without a value, where posts have no ids. They count as `rejected` too."""
         return self._rejects.tombstones
+
+    @property
+    def counts_by_partition(self) -> Mapping[int, Mapping[str, int]]:
+        """The parts of `counts`, by where the records were."""
+        is_foreign = self._place and isinstance(self._merge, ByTime)
+        return self._merge.versions.counts if is_foreign else {}  # type: ignore[attr-defined]
 
     @property
     def rejected_by_replayer(self) -> int:
@@ -151,7 +167,9 @@ class Topic(Source):
             "offsets": [list(entry) for entry in place.offsets.items()],
             "consumed": self.consumed,
             **self._rejects.save(),
+            "unread_until": place.unread_until,
             "merge": self._merge.save(),
+            "suggestions": self._suggestions and self._suggestions.save(),
         }
 
     def batches(self) -> Generator[Batch, None, None]:
@@ -165,6 +183,7 @@ class Topic(Source):
             self._feed = feed = stack.enter_context(
                 Feed(self.cluster, self.topic, place, stops, merge.parse)
             )
+            suggestions = self._suggestions and stack.enter_context(self._suggestions)
             self._connected()
             active_at = time.monotonic()
             while True:
@@ -185,6 +204,9 @@ class Topic(Source):
                         topics.require(Presence(self.topic, place.found.id))
                 if ended and not place.mark:
                     self._decoder.finish()
+                if suggestions:
+                    batch = suggestions.join(batch, ended)
+                    self._reject(suggestions.take_rejects())
                 self._describe(place, ended)
                 self._between_batches = True
                 yield batch
@@ -234,8 +256,10 @@ class Topic(Source):
                 self._read_as_sent(place.original)
             if position.get("consumed"):
                 self._decoder.resume()
-            self._merge = ByTime(self._decoder, consuming.lateness, saved)
+            self._merge = ByTime(self._decoder, consuming.lateness, saved, place.unread_until)
             self._merge.may_run_ahead = bool(place.original)
+            if consuming.suggestions_topic or position.get("suggestions"):
+                self._suggestions = Suggestions(topics, consuming, self._given_decoder, position)
             allowance = format_duration(consuming.lateness)
             log.info(f"Ordering topic {self.topic} by time; posts may be {allowance} out of order.")
         self.consumed, self._rejects = position.get("consumed", 0), RejectCounts(position)
@@ -297,11 +321,13 @@ class Topic(Source):
         if self._feed:
             self.partition_count = self._feed.watch.partitions
         self.caveats = self._rejects.caveats(self.consumed + merge.held)
-        if isinstance(merge, ByTime) and merge.distrusted:
-            self.caveats += (
-                f"{merge.distrusted:,} post(s) dated ahead of the stream were scored as late. "
-                "Times that name no zone are read as UTC.",
-            )
+        if isinstance(merge, ByTime):
+            counts = merge.versions.totals
+            self.caveats += (*merge.caveats, *caveats_of(counts, self.settle))
+            if self._suggestions:
+                counts |= self._suggestions.counts
+                self.caveats += self._suggestions.caveats(self.consumed)
+            self.counts = counts
         if place.original:
             self.caveats += place.original.caveats
         if isinstance(merge, BySequence):

@@ -14,11 +14,11 @@ from tagstream.posts.batch import Batch
 from tagstream.posts.codecs import TryLater
 from tagstream.posts.durations import format_duration
 from tagstream.posts.errors import TagstreamError
+from tagstream.posts.waiting import Keys
 from tagstream.transport import clients, marks
 from tagstream.transport.consuming import watch
 from tagstream.transport.consuming.place import Place
 from tagstream.transport.consuming.rejects import Reject
-from tagstream.transport.consuming.waiting import Keys
 from tagstream.transport.records import Records
 from tagstream.transport.settings import Cluster
 
@@ -128,6 +128,12 @@ class Feed:
                 self._consumer.resume(self._places[partition])
             self._refresh_ends(self._paused - paused)
             self._paused = paused
+
+    def look_for_ends(self) -> None:
+        """Make `at_end` tell of this moment, and not of the last fetch."""
+        self._await_consumer()
+        self.ends.clear()
+        self._refresh_ends(self.offsets.keys())
 
     def add_new_partitions(self) -> None:
         if self.watch.partitions > len(self.offsets):

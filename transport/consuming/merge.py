@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tagstream.posts.batch import Batch
+from tagstream.posts.waiting import Waiting
 from tagstream.transport.consuming.feed import Feed, Parsed
-from tagstream.transport.consuming.waiting import Waiting
 from tagstream.transport.records import Records
 
 _MOST_WAITING = 100_000

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 WITNESSES = 8
 """How many later posts of its partition decide whether a leap in time is believed."""
 
+NEAR = 2 * WITNESSES
+
 LEAP = 60.0
 """Seconds. A smaller step forward, or one within the allowance for lateness, is always believed."""
 
@@ -20,6 +22,15 @@ def after_their_writing(
     return times > np.minimum(written, now) + CLOCK_SKEW
 
 
+def repeats(posts: NDArray[np.uint64], earlier: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Which hashes are also among the `NEAR` before them. Such a record witnesses nothing new."""
+    padded = np.concatenate((np.zeros(NEAR - len(earlier), np.uint64), earlier, posts))
+    found = np.zeros(len(posts), bool)
+    for start in range(NEAR):
+        found |= padded[start:][: len(posts)] == posts
+    return found
+
+
 def false_leaps(
     times: NDArray[np.float64], latest: float, lateness: float, final: bool, front: float = -np.inf
 ) -> tuple[list[int], int]:
@@ -32,11 +43,14 @@ def false_leaps(
     leap = max(LEAP, lateness)
     if times.max(initial=-np.inf) <= latest + leap:
         return [], len(times)
-    padded = np.concatenate((times, np.full(WITNESSES, -np.inf)))
-    lowest_after = np.minimum.reduce([padded[n:][: len(times)] for n in range(1, WITNESSES + 1)])
+    padded, floor = np.concatenate((times, np.full(WITNESSES, -np.inf))), times - leap
+    behind = np.zeros(len(times), np.int8)
+    for step in range(1, WITNESSES + 1):
+        behind += padded[step:][: len(times)] < floor
+    behind[-WITNESSES:] = WITNESSES  # for these lack some
     false: list[int] = []
     believed_to = 0
-    for position in np.flatnonzero(lowest_after < times - leap).tolist():
+    for position in np.flatnonzero(behind > WITNESSES // 2).tolist():
         latest = times[believed_to:position].max(initial=latest)
         believed_to = position
         if times[position] <= latest + leap:

@@ -1,5 +1,6 @@
 """Where the reading of a topic begins: at a chosen start, or at a saved position."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,9 @@ class Place:
     ends: dict[int, int]
     starts: dict[int, int]
     """The offsets at which reading first began, before any position was saved."""
+
+    unread_until: float | None
+    """The time up to which posts may have been written that are not read, or not remembered."""
 
     original: Mark | None = None
     """The mark of a replay of a file's own rows, which is read like anyone's topic."""
@@ -78,7 +82,11 @@ def locate(
             offsets[partition] = max(start, offsets.get(partition, 0))
     offsets = {partition: offsets.get(partition, 0) for partition in chosen}
     starts = dict(position.get("starts", ()) if position else offsets)
-    return Place(found, mark, marks_from, offsets, ends, starts, original=original)
+    unread_until = None
+    if any(starts.values()) or position.get("consumed"):
+        unread_until = time.time() if isinstance(consuming.start, str) else consuming.start
+    unread_until = position.get("unread_until", unread_until)
+    return Place(found, mark, marks_from, offsets, ends, starts, unread_until, original)
 
 
 def _refuse_remains(topics: Topics, topic: str, mark: Mark, ends: Mapping[int, int]) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from tagstream.posts.durations import parse_duration
+from tagstream.posts.durations import DAY, parse_duration
 from tagstream.posts.errors import InputError
-from tagstream.posts.options import DURATION, FLAG, Kind, Options, option
+from tagstream.posts.options import DURATION, FLAG, SPAN, Kind, Options, option
 from tagstream.posts.post import clean_time
 from tagstream.transport.settings import TOPIC
 
@@ -51,6 +51,14 @@ class Consuming(Options):
     )
     stop_at_end: bool = option(False, FLAG, "Stop at what the topic holds now.")
     follow: bool = option(False, FLAG, "Wait for an interrupted replay to be resumed.")
+    suggestions_topic: str | None = option(
+        None,
+        TOPIC,
+        "What a live system suggested, to be joined to the posts by their ids.",
+    )
+    join_within: float = option(
+        DAY, SPAN, "How long before its post a suggestion may be made.", needs="suggestions_topic"
+    )
     dead_letter_topic: str | None = option(None, TOPIC, "Copy unusable records to this topic.")
     output_topic: str | None = option(None, TOPIC, "Send recommendations to this topic.")
 
@@ -63,5 +71,6 @@ class Consuming(Options):
         """Raise if an option was given that is only for the other kind of topic."""
         if is_replay:
             self.refuse(f"is not for topic {topic}: a replay keeps its own order", "lateness")
+            self.refuse(f"is not for topic {topic}: a replay has no ids", "suggestions_topic")
         else:
             self.refuse(f"is for a replay, which topic {topic} does not hold", "follow")
