@@ -21,7 +21,11 @@ log = logging.getLogger(__name__)
 
 
 class WarmStartPosts:
-    """Keeps 8 bytes a post: a hash of its user, resource, time and tags."""
+    """Keeps 8 bytes for each way to know a post again.
+
+    One without an id is known by its user, resource, time and tags. One with an id may have been
+    edited, and is known by that id, or by its user, resource and time.
+    """
 
     def __init__(self) -> None:
         self.repeats = 0
@@ -31,14 +35,19 @@ class WarmStartPosts:
         self._version = 2
 
     def add(self, batch: Batch) -> None:
-        self._added.append(_HASHES[self._version](batch))
+        self._added += [_HASHES[self._version](batch), *_hashes_of_any_version(batch)]
         self._latest = float(batch.times.max(initial=self._latest))
 
     def without_repeats(self, batch: Batch) -> Batch:
-        if self._latest == -math.inf or not (batch.times <= self._latest).any():
+        if self._latest == -math.inf or not len(batch):
             return batch
-        known, hashes = self._sorted(), _HASHES[self._version](batch)
-        repeated = known.take(known.searchsorted(hashes), mode="clip") == hashes
+        ways = _hashes_of_any_version(batch) if "id" in batch.columns.schema.names else []
+        if (batch.times <= self._latest).any():
+            ways.append(_HASHES[self._version](batch))
+        if not ways:
+            return batch
+        known, hashes = self._sorted(), np.array(ways)
+        repeated = (known.take(known.searchsorted(hashes), mode="clip") == hashes).any(axis=0)
         if repeated.any() and not self.repeats:
             log.info("The stream repeats posts of the warm start; they are left out.")
         self.repeats += int(repeated.sum())
@@ -70,6 +79,19 @@ def _hashes(batch: Batch) -> Hashes:
     keys = _joined(batch, pc.if_else(is_made_up, batch.columns["text"], resources))
     digests = b"".join(blake2b(key, digest_size=8).digest() for key in keys)
     return np.asarray((batch.times + 0.0).view(np.uint64) ^ np.frombuffer(digests, "<u8"))
+
+
+def _hashes_of_any_version(batch: Batch) -> list[Hashes]:
+    from tagstream.posts.identity.hashing import hashes_of  # only a warm start needs it compiled
+
+    columns = batch.columns
+    is_made_up = pc.match_substring_regex(columns["resource"], OWN_RESOURCE)
+    resources = pc.if_else(is_made_up, "", columns["resource"])
+    found = [hashes_of(columns["user"], batch.times + 0.0, resources)]
+    if "id" in columns.schema.names:
+        has_id = np.asarray(pc.binary_length(columns["id"])) > 0
+        found.append(np.where(has_id, hashes_of(columns["id"]), found[0]))
+    return found
 
 
 def _hashes_of_version_1(batch: Batch) -> Hashes:

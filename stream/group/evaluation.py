@@ -1,4 +1,4 @@
-"""A worker's share of an evaluation, for as long as it owns the same partitions."""
+"""One worker's part of an evaluation, for as long as it owns the same partitions."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.records import partitions_of
 
 HOME = 0
-"""The partition whose owner runs the `whole` models, and whose account has all their scores."""
+"""The partition whose owner runs the `whole` models, and under which all their scores are kept."""
 
 
 def scope_of(model: Model) -> str:
@@ -32,7 +32,7 @@ def scope_of(model: Model) -> str:
 
 
 class WorkerEvaluation(Evaluation):
-    """Learns the stream from its start, and scores the posts that `accounts` do not yet hold.
+    """Learns the stream from its start, and scores the posts that are not yet `counted`.
 
     With `hashed_over`, a post belongs to the partition that its user's hash gives among so many,
     wherever it was written.
@@ -45,19 +45,19 @@ class WorkerEvaluation(Evaluation):
         models: Mapping[str, Model],
         settings: Settings,
         observers: Sequence[Observer],
-        accounts: dict[int, PartitionScores],
+        counted: dict[int, PartitionScores],
         hashed_over: int | None,
     ) -> None:
         self._whole = {name for name, model in models.items() if scope_of(model) == "whole"}
-        ours = {n: m for n, m in models.items() if HOME in accounts or n not in self._whole}
+        ours = {n: m for n, m in models.items() if HOME in counted or n not in self._whole}
         super().__init__(ours, settings, observers)
         for name in self._whole & ours.keys():
             self.model_set.runners[name].score_mask = SCORE_WHOLE
-        self.accounts, self._hashed_over = accounts, hashed_over
+        self.counted, self._hashed_over = counted, hashed_over
         self._places = {name: place for place, name in enumerate(models)}
-        self._met = Counter[str]()  # how far this run has come, in the terms of the accounts
+        self._seen = Counter[str]()  # how far this run has come, to compare with `counted`
         self.told_to_stop = False
-        self._show_accounts()
+        self._show_scores()
 
     def stop(self) -> None:
         self.told_to_stop = True
@@ -69,9 +69,9 @@ class WorkerEvaluation(Evaluation):
 
     def claims(self, partition: int) -> bool:
         """Whether the partition's next bad record is ours to report, and was not counted before."""
-        if not (account := self.accounts.get(partition)):
+        if not (scores := self.counted.get(partition)):
             return False
-        known, account.rejected = self._meet(f"rejects {partition}", 1, account.rejected)
+        known, scores.rejected = self._advance(f"rejects {partition}", 1, scores.rejected)
         return not known
 
     def make_durable(self) -> None:
@@ -79,36 +79,36 @@ class WorkerEvaluation(Evaluation):
         self.source.flush()
 
     def save(self) -> Saved:
-        accounts = [[partition, account.save()] for partition, account in self.accounts.items()]
-        return super().save() | {"met": dict(self._met), "accounts": accounts}
+        counted = [[partition, scores.save()] for partition, scores in self.counted.items()]
+        return super().save() | {"met": dict(self._seen), "accounts": counted}
 
     def load(self, saved: Saved) -> None:
         super().load(saved)
-        self._met = Counter(saved["met"])
+        self._seen = Counter(saved["met"])
         for partition, own in saved["accounts"]:
-            either = (self.accounts[partition], PartitionScores.load(own))
-            self.accounts[partition] = max(either, key=lambda account: account.progress)
-        self._show_accounts()
+            either = (self.counted[partition], PartitionScores.load(own))
+            self.counted[partition] = max(either, key=lambda scores: scores.progress)
+        self._show_scores()
 
     def _tick(self) -> None:
         if not self.stopping:
-            self._show_accounts()
+            self._show_scores()
         super()._tick()
 
-    def _show_accounts(self) -> None:
+    def _show_scores(self) -> None:
         self.partition_scores = {
             partition: {
-                name: account.board(self._places[name]).total
+                name: scores.board(self._places[name]).total
                 for name in self.models
                 if partition == HOME or name not in self._whole
             }
-            for partition, account in self.accounts.items()
+            for partition, scores in self.counted.items()
         }
 
-    def _meet(self, what: str, count: int, counted: int) -> tuple[int, int]:
+    def _advance(self, what: str, count: int, counted: int) -> tuple[int, int]:
         """How many of the next `count` are among those `counted`, and the count with the rest."""
-        known = min(max(counted - self._met[what], 0), count)
-        self._met[what] += count
+        known = min(max(counted - self._seen[what], 0), count)
+        self._seen[what] += count
         return known, counted + count - known
 
     def _with_own_roles(self, batch: Batch) -> Batch:
@@ -117,29 +117,29 @@ class WorkerEvaluation(Evaluation):
             owners = partitions_of(batch, self._hashed_over).astype(np.int32)
         asked = batch.roles & SCORE
         roles = batch.roles ^ asked | FOREIGN
-        for partition, account in self.accounts.items():
+        for partition, scores in self.counted.items():
             rows = np.flatnonzero(owners == partition)
-            known, account.posts = self._meet(f"posts {partition}", len(rows), account.posts)
+            known, scores.posts = self._advance(f"posts {partition}", len(rows), scores.posts)
             roles[rows] ^= FOREIGN
             roles[rows[known:]] |= asked[rows[known:]]
-        if self._whole and (home := self.accounts.get(HOME)):
-            known, home.whole_posts = self._meet("whole", len(batch), home.whole_posts)
+        if self._whole and (home := self.counted.get(HOME)):
+            known, home.whole_posts = self._advance("whole", len(batch), home.whole_posts)
             roles[known:] |= asked[known:] * SCORE_WHOLE
         return batch.replace(role=roles, partition=owners)
 
     def _score(self, step: Step, roles: NDArray[np.uint8]) -> None:
         times, now, owners = step.stream_times, self.model_set.now, step.batch.extra("partition")
-        parts = {p: owners == p for p in self.accounts}
+        parts = {p: owners == p for p in self.counted}
         for partition, own in parts.items():
-            self.accounts[partition].late += int(np.count_nonzero(step.late & own))
+            self.counted[partition].late += int(np.count_nonzero(step.late & own))
         for name, output in step.outputs.items():
             board = self.boards[name]
             seconds, (scored, late) = board.seconds, scored_and_late(roles, self._score_mask(name))
             record_output(board, output, scored, late if late.any() else None, times[scored], now)
-            shares = {HOME: np.ones(len(roles), bool)} if name in self._whole else parts
-            for partition, own in shares.items():
-                kept = self.accounts[partition].board(self._places[name])
-                kept.seconds += (board.seconds - seconds) / len(shares)
+            owned = {HOME: np.ones(len(roles), bool)} if name in self._whole else parts
+            for partition, own in owned.items():
+                kept = self.counted[partition].board(self._places[name])
+                kept.seconds += (board.seconds - seconds) / len(owned)
                 kept.note(times[scored & own], output.outcomes[scored & own], now)
                 if (late & own).any():
                     kept.late.add(output.outcomes[late & own])

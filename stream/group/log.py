@@ -1,4 +1,4 @@
-"""A group's own topic: what its workers have agreed to do, and each partition's account."""
+"""A group's own topic: what its workers have agreed to do, and each partition's scores."""
 
 import io
 import secrets
@@ -18,6 +18,7 @@ from tagstream.transport.settings import Cluster, topic_name
 from tagstream.transport.topics import COMPACTED, Presence, Record, Topics
 
 _KIND = "group's record"
+_CONFIG, _SCORES = "charter", "account"  # the keys under which the log stores them
 _HEADER = "tagstream-piece"
 _PIECE_BYTES = 500_000  # half of what a broker takes by default
 
@@ -41,9 +42,9 @@ class GroupLog:
     def __init__(self, cluster: Cluster, group: str) -> None:
         self.cluster, self.group = cluster, group
         self.topic = topic_name(f"tagstream-group.{group}")
-        self.charter: GroupConfig | None = None
-        self.accounts: dict[int, PartitionScores] = {}
-        """The furthest account of each partition. The one that was written last comes last."""
+        self.config: GroupConfig | None = None
+        self.counted: dict[int, PartitionScores] = {}
+        """Each partition's most advanced scores. Those that were written last come last."""
         self._offset = 0
         self._presence: Presence | None = None
         self._pieces: defaultdict[bytes, list[bytes]] = defaultdict(list)
@@ -71,13 +72,13 @@ class GroupLog:
         found = self.topics.ensure(self.topic, 1, COMPACTED)
         self._outbox = self._cleanup.enter_context(Outbox(self.cluster, {self.topic: found.id}))
 
-    def propose(self, charter: GroupConfig) -> None:
+    def propose(self, config: GroupConfig) -> None:
         """Of several proposals the first in the log holds. Each has its own key, so all stay."""
-        self._send(f"charter-{secrets.token_hex(8)}", {"charter": vars(charter)})
+        self._send(f"{_CONFIG}-{secrets.token_hex(8)}", {_CONFIG: vars(config)})
         self.flush()
 
-    def enter(self, partition: int, account: PartitionScores) -> None:
-        self._send(f"partition-{partition}", {"partition": partition, "account": account.save()})
+    def write(self, partition: int, scores: PartitionScores) -> None:
+        self._send(f"partition-{partition}", {"partition": partition, _SCORES: scores.save()})
 
     def flush(self) -> None:
         """Wait until all that was sent is in the log, and read it back."""
@@ -102,10 +103,10 @@ class GroupLog:
         self._pieces[entry].append(record.value)
         if entry.endswith(b"/%d" % len(self._pieces[entry])):
             tree = archive.parse(io.BytesIO(b"".join(self._pieces.pop(entry))), _KIND, place)
-            if "charter" in tree:
-                self.charter = self.charter or GroupConfig(**tree["charter"])
+            if _CONFIG in tree:
+                self.config = self.config or GroupConfig(**tree[_CONFIG])
                 return
-            partition, account = tree["partition"], PartitionScores.load(tree["account"])
-            if account.progress >= self.accounts.get(partition, account).progress:
-                self.accounts.pop(partition, None)
-                self.accounts[partition] = account
+            partition, scores = tree["partition"], PartitionScores.load(tree[_SCORES])
+            if scores.progress >= self.counted.get(partition, scores).progress:
+                self.counted.pop(partition, None)
+                self.counted[partition] = scores

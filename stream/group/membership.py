@@ -26,11 +26,11 @@ class _Ranges(RangePartitionAssignor):  # type: ignore[misc]
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Polls on a thread of its own, so that no model, however slow, outlasts the poll interval.
 
-    It takes no posts and commits nothing. Partitions go to members in the order of their `seat`.
+    It takes no posts and commits nothing. Partitions go to members in the order of their names.
     """
 
-    def __init__(self, cluster: Cluster, topic: str, group: str, seat: str) -> None:
-        self._cluster, self._topic, self._group, self._seat = cluster, topic, group, seat
+    def __init__(self, cluster: Cluster, topic: str, group: str, name: str) -> None:
+        self._cluster, self._topic, self._group, self._name = cluster, topic, group, name
         self._owned: frozenset[int] | None = None
         self._error: Exception | None = None
         self._leaving = threading.Event()
@@ -45,7 +45,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             if admin.list_group_offsets(self._group).get(self._group):
                 raise self._taken()
         settings = {
-            "client_id": f"{cluster.settings.get('client_id', 'tagstream')}-{self._seat}",
+            "client_id": f"{cluster.settings.get('client_id', 'tagstream')}-{self._name}",
             "group_id": self._group,
             "partition_assignment_strategy": [_Ranges],
         }

@@ -1,5 +1,7 @@
 """What has been counted of one partition. It moves with the partition from worker to worker."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +19,9 @@ class PartitionScores:
     late: int = 0
     rejected: int = 0
 
+    counts: dict[str, int] = field(default_factory=dict)
+    """Its part of the source's `counts`."""
+
     whole_posts: int = 0
     """How many posts of the whole stream the `whole` models have scored, if they are kept here."""
 
@@ -27,13 +32,17 @@ class PartitionScores:
     """What the stream said of itself: its name, its caveats, and the rows its replayer rejected."""
 
     boards: dict[int, Scoreboard] = field(default_factory=dict)
-    """By the model's place in the line-up."""
+    """By the model's position among the group's models."""
 
     @property
     def progress(self) -> tuple[int, ...]:
-        """Of two accounts of a partition, the one with more of this is believed."""
+        """Of two workers' scores for a partition, those with more of this are believed."""
         ended_at = -1 if self.ended_at is None else self.ended_at
-        return self.posts, self.whole_posts, self.rejected, ended_at
+        return self.posts, self.whole_posts, self.rejected, sum(self.counts.values()), ended_at
+
+    def raise_counts(self, counts: Mapping[str, int]) -> None:
+        """Every owner counts from the partition's start, so the highest count is the right one."""
+        self.counts = dict(Counter(self.counts) | Counter(counts))
 
     def board(self, place: int) -> Scoreboard:
         if place not in self.boards:
@@ -45,7 +54,7 @@ class PartitionScores:
 
     @classmethod
     def load(cls, saved: Saved) -> "PartitionScores":
-        account = cls(**{name: value for name, value in saved.items() if name != "boards"})
+        scores = cls(**{name: value for name, value in saved.items() if name != "boards"})
         for place, board in saved["boards"]:
-            account.board(place).load(board)
-        return account
+            scores.board(place).load(board)
+        return scores

@@ -1,7 +1,7 @@
 """One of any number of workers: takes the partitions that Kafka gives it, until all have ended.
 
 A worker that is given other partitions starts again with new models. They learn the log from its
-start, or from a checkpoint of those partitions, and score only what the ledger does not yet hold.
+start, or from a checkpoint of those partitions, and score only what the group's log lacks.
 """
 
 import hashlib
@@ -55,6 +55,7 @@ class Worker:
         self.cluster, self.topic = spec.kafka.existing()
         self._new_models, self._history, self._observers = new_models, history, observers
         self._open_topic = open_topic
+        spec.refuse("joins in one process, so not with --group", "suggestions_topic")
         self._folder = spec.operation.checkpoint
         self._spare: Mapping[str, Model] | None = new_models()
         self._scopes = {name: scope_of(model) for name, model in self._spare.items()}
@@ -69,48 +70,48 @@ class Worker:
         with ExitStack() as stack:
             if self._folder:
                 stack.enter_context(Folder(self._folder))
-            self._ledger = ledger = stack.enter_context(GroupLog(self.cluster, self.group))
+            self._group_log = group_log = stack.enter_context(GroupLog(self.cluster, self.group))
             try:
                 self._join(stack)
                 self._work()
             except KeyboardInterrupt:
-                if ledger.charter is None:
+                if group_log.config is None:
                     raise
-                result = replace(combined(ledger), interrupted=True)
+                result = replace(combined(group_log), interrupted=True)
                 raise Interrupted(result, not self.is_replay) from None
-            return combined(ledger)
+            return combined(group_log)
 
     def _join(self, stack: ExitStack) -> None:
-        ledger, consuming = self._ledger, self.spec.consuming
-        ledger.refresh()
-        self._check_charter()
+        group_log, consuming = self._group_log, self.spec.consuming
+        group_log.refresh()
+        self._check_config()
         # Where the group starts is settled at once, if it can be, since joining takes a while.
-        proposal = ledger.charter or self._draft(consuming)
+        proposal = group_log.config or self._draft(consuming)
         if proposal is None:
             log.info(f"Waiting for posts in topic {self.topic}.")
-        while not (found := ledger.topics.describe(self.topic)):
+        while not (found := group_log.topics.describe(self.topic)):
             time.sleep(_LOOK_SECONDS)
-        self._membership = Membership(self.cluster, self.topic, self.group, self._seat())
+        self._membership = Membership(self.cluster, self.topic, self.group, self._member_name())
         stack.enter_context(self._membership)
         while self._membership.owned is None:
             time.sleep(0.02)
-        log.info(f"Joined group {self.group}, whose results are kept in topic {ledger.topic}.")
+        log.info(f"Joined group {self.group}, whose results are kept in topic {group_log.topic}.")
 
         if consuming.start == "end":  # the topic was empty, so all of it is new
             consuming = replace(consuming, start="beginning")
         while not (proposal := proposal or self._draft(consuming)):
             time.sleep(_LOOK_SECONDS)
-        ledger.open_for_writing()
-        if ledger.charter is None:
-            ledger.propose(proposal)
-            self._check_charter()
-        assert ledger.charter
-        self._charter, self.is_replay = ledger.charter, bool(ledger.charter.origin["replay"])
-        self._ends = ledger.topics.ends(self.topic, range(found.partitions))
+        group_log.open_for_writing()
+        if group_log.config is None:
+            group_log.propose(proposal)
+            self._check_config()
+        assert group_log.config
+        self._config, self.is_replay = group_log.config, bool(group_log.config.origin["replay"])
+        self._ends = group_log.topics.ends(self.topic, range(found.partitions))
 
     def _draft(self, consuming: Consuming) -> GroupConfig | None:
         """`None` until the topic is there, and has shown whether it holds a replay."""
-        if not locate(self._ledger.topics, self.topic, consuming, None, {}):
+        if not locate(self._group_log.topics, self.topic, consuming, None, {}):
             return None
         source = self._open_topic(consuming)
         names, settings = list(self._scopes), self.spec.settings.summary()
@@ -118,25 +119,25 @@ class Worker:
             self._identity, names, settings, source.partition_count, source.position()
         )
 
-    def _check_charter(self) -> None:
-        if not (charter := self._ledger.charter):
+    def _check_config(self) -> None:
+        if not (config := self._group_log.config):
             return
         refusal = f"cannot join group {self.group}"
-        if differs := difference(charter.identity, self._identity):
+        if differs := difference(config.identity, self._identity):
             raise InputError(f"{refusal}: it was started with {differs}")
         try:
-            locate(self._ledger.topics, self.topic, self.spec.consuming, None, charter.origin)
+            locate(self._group_log.topics, self.topic, self.spec.consuming, None, config.origin)
         except InputError as error:
             raise InputError(f"{refusal}: {error}; name another group") from None
 
-    def _seat(self) -> str:
-        """A worker that comes back to its checkpoints has its old seat, and so its partitions."""
+    def _member_name(self) -> str:
+        """A worker that comes back to its checkpoints has its old name, and so its partitions."""
         if self._folder is None:
             return secrets.token_hex(4)
         return _digest((socket.gethostname(), str(self._folder.resolve())))
 
     def _work(self) -> None:
-        while self._unended(set(range(self._charter.partitions))):
+        while self._unended(set(range(self._config.partitions))):
             if ours := self._unended(self._membership.owned or set()):
                 self._evaluate(ours)
             else:
@@ -144,8 +145,8 @@ class Worker:
 
     def _unended(self, partitions: Set[int]) -> list[int]:
         """An end counts only if the partition held nothing more when this worker joined."""
-        self._ledger.refresh()
-        ends = {p: account.ended_at for p, account in self._ledger.accounts.items()}
+        self._group_log.refresh()
+        ends = {p: scores.ended_at for p, scores in self._group_log.counted.items()}
         return [p for p in sorted(partitions) if (e := ends.get(p)) is None or e < self._end(p)]
 
     def _end(self, partition: int) -> int:
@@ -160,34 +161,34 @@ class Worker:
             return before == assigned or self._unended(assigned or set()) == partitions
 
         with ExitStack() as stack:
-            share, source = self._prepare(partitions, stack)
-            reporter = Reporter(share, self._ledger, is_ours)
-            share.observers.insert(0, reporter)
+            evaluation, source = self._prepare(partitions, stack)
+            reporter = Reporter(evaluation, self._group_log, is_ours)
+            evaluation.observers.insert(0, reporter)
             with suppress(Interrupted):
-                share.run(source)
-        if share.error:  # its accounts hold posts that were not scored
+                evaluation.run(source)
+        if evaluation.error:  # its counts include posts that were not scored
             raise KeyboardInterrupt
-        if not share.stopping:
+        if not evaluation.stopping:
             reached = dict(source.position()["offsets"])
-            for partition, account in share.accounts.items():
-                account.ended_at = max(reached.get(partition, 0), self._end(partition))
+            for partition, scores in evaluation.counted.items():
+                scores.ended_at = max(reached.get(partition, 0), self._end(partition))
         reporter.report()
-        self._ledger.flush()
-        if share.told_to_stop:
+        self._group_log.flush()
+        if evaluation.told_to_stop:
             raise KeyboardInterrupt
 
     def _prepare(self, partitions: list[int], stack: ExitStack) -> tuple[WorkerEvaluation, Topic]:
-        spec, charter = self.spec, self._charter
+        spec, config = self.spec, self._config
         models, self._spare = self._spare or self._new_models(), None
-        accounts = {p: self._inherited(p) for p in partitions}
-        counted = sum(account.posts for account in accounts.values())
+        counted = {p: self._inherited(p) for p in partitions}
+        posts = sum(scores.posts for scores in counted.values())
         listed = ", ".join(map(str, partitions))
-        log.info(f"Taking partition(s) {listed}, of which {counted:,} posts are counted already.")
+        log.info(f"Taking partition(s) {listed}, of which {posts:,} posts are counted already.")
 
         is_keyed = self.is_replay or spec.operation.keyed_by_user
         running = {s for s in self._scopes.values() if s != "whole" or HOME in partitions}
         read = partitions if is_keyed and running <= {"user"} else None
-        position: dict[str, Any] = charter.origin | {"partitions": read, "merge": {}}
+        position: dict[str, Any] = config.origin | {"partitions": read, "merge": {}}
         checkpoints = None
         if self._folder:
             folder = self._folder / f"partitions-{partitions[0]}-{_digest(partitions)}"
@@ -195,16 +196,17 @@ class Worker:
             checkpoints.expect(models, spec.settings, self._identity | {"--group": self.group})
             position = checkpoints.position or position
 
-        hashed_over = None if is_keyed else charter.partitions
-        share = WorkerEvaluation(models, spec.settings, self._observers, accounts, hashed_over)
+        hashed_over = None if is_keyed else config.partitions
+        evaluation = WorkerEvaluation(models, spec.settings, self._observers, counted, hashed_over)
         if checkpoints:
-            checkpoints.attach(share)
-        if self._history is not None and not share.resumed:
-            share.warm_start(self._history)
-        return share, self._open_topic(spec.consuming, read, position, claims=share.claims)
+            checkpoints.attach(evaluation)
+        if self._history is not None and not evaluation.resumed:
+            evaluation.warm_start(self._history)
+        source = self._open_topic(spec.consuming, read, position, claims=evaluation.claims)
+        return evaluation, source
 
     def _inherited(self, partition: int) -> PartitionScores:
-        known = self._ledger.accounts.get(partition)
+        known = self._group_log.counted.get(partition)
         if known is None:
             return PartitionScores(self.spec.settings.top)
         return replace(PartitionScores.load(known.save()), ended_at=None)

@@ -1,11 +1,9 @@
 """What records' keys add to their values: a change event's id, and which post a tombstone ends."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +11,6 @@ from tagstream.posts import change
 from tagstream.posts.batch import Batch
 from tagstream.posts.codecs import Codec
 from tagstream.posts.decoder import TOMBSTONE, Decoded, Decoder
-from tagstream.posts.errors import InputError
 from tagstream.posts.fields.envelope import within_row
 from tagstream.posts.fields.names import plain
 from tagstream.posts.post import EARLIEST_TIME, Post
@@ -81,13 +78,9 @@ def id_in(key: bytes, codec: Codec, id_field: str | None) -> str:
 
 def _parts(key: bytes, codec: Codec) -> Mapping[str, Any]:
     """A key's fields. One that has none is all under the name `""`."""
-    with suppress(InputError, orjson.JSONDecodeError):
-        if key.startswith(b"\0"):  # framed for a schema registry
-            return codec.parse(key)
-        if key.startswith((b"{", b'"')):
-            found = orjson.loads(key)
-            if isinstance(found, dict) and found.keys() == {"schema", "payload"}:
-                found = found["payload"]
-            return found if isinstance(found, dict) else {"": found}
-    is_number = key.startswith(b"\0") and len(key) in (4, 8)  # as Java's serialisers write one
-    return {"": int.from_bytes(key) if is_number else key.decode(errors="backslashreplace")}
+    found: Any = codec.parse_key(key)
+    if isinstance(found, str) and key.startswith(b"\0") and len(key) in (4, 8):
+        found = int.from_bytes(key)  # as Java's serialisers write a number
+    if isinstance(found, dict) and found.keys() == {"schema", "payload"}:
+        found = found["payload"]
+    return found if isinstance(found, dict) else {"": found}
