@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tagstream.posts import change
+from tagstream.posts import change, role
 from tagstream.posts.arrays import Mask, patched
 from tagstream.posts.batch import Batch
 from tagstream.posts.waiting import Keys, Waiting
@@ -71,7 +71,8 @@ class Settling:
             return Settled(keys, posts, is_deleted)
         ids, column = posts.numbers("id_hash").tolist(), posts.columns["tags"]
         self._held.difference_update(ids)
-        times, stored = np.minimum(posts.times, keys), posts.numbers("changed")
+        is_ahead, stored = posts.roles & role.LATE, posts.numbers("changed")
+        times = np.where(is_ahead, np.minimum(posts.times, keys), posts.times)
         tagged_at = np.where(np.diff(column.offsets) > 0, posts.times, math.inf)
         final: dict[int, list[str]] = {}
         for row in [row for row, post in enumerate(ids) if post in self._revisions]:
