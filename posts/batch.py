@@ -46,7 +46,7 @@ OPTIONAL_TEXTS = ("body", "extra_fields")
 
 IF_ABSENT: dict[str, float] = {"role": role.BOTH, "partition": -1, "change": change.UNSTATED}
 """What a post has in a column of numbers that it lacks."""
-IF_ABSENT |= dict.fromkeys(["planned", "sent", "changed"], np.nan)
+IF_ABSENT |= dict.fromkeys(["planned", "sent", "changed", "reached"], np.nan)
 
 
 class Batch:

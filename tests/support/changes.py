@@ -27,6 +27,46 @@ _SCHEMA = {
 _KEY_SCHEMA = {"type": "struct", "fields": _ROW[:1], "name": "shop.public.posts.Key"}
 
 
+def _avro(name, **fields):
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [{"name": n, "type": t} for n, t in fields.items()],
+    }
+
+
+_TEXT = ["null", "string"]
+_TAGS = ["null", {"type": "array", "items": _TEXT}]
+_VALUE = _avro(
+    "Value", id="int", author="string", url=_TEXT, title=_TEXT, tags=_TAGS, created_at="string"
+)
+KEY_SCHEMAS = {
+    "avro": _avro("Key", id="int"),
+    "protobuf": 'syntax = "proto3";\nmessage Key { int32 id = 1; }',
+}
+EVENT_SCHEMAS = {
+    "avro": _avro(
+        "Envelope",
+        before=["null", _VALUE],
+        after=["null", "Value"],
+        source=_avro("Source", connector="string", ts_ms="long", snapshot=_TEXT),
+        transaction=_TEXT,
+        op="string",
+        ts_ms="long",
+    ),
+    "protobuf": """syntax = "proto3";
+message Value {
+  int32 id = 1; string author = 2; string url = 3; string title = 4;
+  repeated string tags = 5; string created_at = 6;
+}
+message Source { string connector = 1; int64 ts_ms = 2; string snapshot = 3; }
+message Envelope {
+  Value before = 1; Value after = 2; Source source = 3;
+  string transaction = 4; string op = 5; int64 ts_ms = 6;
+}""",
+}
+
+
 def row(number, post):
     created = datetime.fromtimestamp(post.time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     found = {"id": number, "author": post.user, "url": post.resource, "title": post.text}

@@ -18,10 +18,12 @@ from tagstream.posts.decoder import Decoder
 from tagstream.posts.fields import Fields
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
+from tagstream.transport.schemas import Decoding
 from tagstream.transport.settings import Cluster
-from tests.support.changes import event, history, plain, produce
+from tests.support.changes import EVENT_SCHEMAS, KEY_SCHEMAS, event, history, plain, produce
 from tests.support.kafka import dated, line, some_posts, take
 from tests.support.programs import printed_json, wait_for
+from tests.support.registry import framed
 
 POSTS = [post._replace(time=post.time + 600 * n) for n, post in enumerate(some_posts(300))]
 TO_END = Consuming(stop_at_end=True)
@@ -93,6 +95,20 @@ def test_a_change_events_id_is_its_key_whatever_the_row_holds(cluster, topic, ke
     produce(cluster, topic, [(0, key % number, record[1]) for number, record in log])
     source = Topic(cluster, topic, TO_END, Decoder(Fields(settle=5)))
     assert (list(source), source.counts) == ([a], {"deletes": 1, "withdrawn": 1})
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+def test_change_events_and_their_keys_in_binary(cluster, topic, registry, kind):
+    log, counts = history(POSTS, snapshot=20)
+    keys = framed(registry, kind, KEY_SCHEMAS[kind], [orjson.loads(key) for _, key, _ in log])
+    events = [orjson.loads(value) for *_, value in log if value]
+    values = iter(framed(registry, kind, EVENT_SCHEMAS[kind], events))
+    produce(
+        cluster, topic, [(n, k, v and next(values)) for (n, _, v), k in zip(log, keys, strict=True)]
+    )
+    codec = Decoding(schema_registry=registry).codec(cluster)
+    source = Topic(cluster, topic, TO_END, Decoder(codec=codec))
+    assert (list(source), source.counts, source.rejected) == (POSTS, counts, 0)
 
 
 def test_a_last_post_that_leaps_ahead_settles_like_any(cluster, topic):

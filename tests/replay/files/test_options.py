@@ -23,11 +23,11 @@ FILES = {
 }
 OPTIONS = {
     **{f"{field}_field": "absent" for field in ("user", "resource", "time", "tags", "text")},
-    **{f"{field}_field": "absent" for field in ("body", "topics", "suggested")},
+    **{f"{field}_field": "absent" for field in ("body", "topics", "suggested", "id", "changed")},
     **{"extra_fields": "absent", "tag_separator": "b", "time_unit": "ms", "time_format": "%Y"},
     **{"day_first": True, "format": "pints", "encoding": "utf-16-le", "delimiter": "+"},
     **{"columns": "a,b", "records": "absent", "sheet": "absent", "use_topics": True},
-    **{"since": "2021", "until": "2019", "drop_tags": "a", "core": 2},
+    **{"since": "2021", "until": "2019", "drop_tags": "a", "core": 2, "settle": "1h"},
 }
 TESTED_ELSEWHERE = {"merge_within", "skip_bad", "save_bad", "sample_users", "seed"}
 
