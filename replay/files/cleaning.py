@@ -75,6 +75,8 @@ class Cleaner:
                 yield block
 
     def _clean(self, block: Rows) -> tuple[Rows, pa.RecordBatch | None]:
+        if "change" in self.table.layout.paths:  # Kafka's console consumer prints a tombstone so
+            block.rejections = [one for one in block.rejections if one.source.strip() != "null"]
         parts, numbers = [], []
         for rows in filter(len, [block, *block.others]):
             spelling.confirm_separator(rows, self.table, self.separator)

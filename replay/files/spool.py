@@ -12,7 +12,7 @@ from tagstream.posts.batch import OPTIONAL_TEXTS, SCHEMA, widen
 from tagstream.posts.errors import TagstreamError
 
 _IN_MEMORY = 1 << 25
-_ORDER = [*SCHEMA.names, "suggested", *OPTIONAL_TEXTS, "id"]  # in which they break ties
+_ORDER = [*SCHEMA.names, "suggested", *OPTIONAL_TEXTS]  # in which they break ties
 
 
 class Spool:

@@ -29,14 +29,6 @@ class FirstVersions(NamedTuple):
     caveats: tuple[str, ...]
 
 
-class _Rows(Spool):
-    """Keeps every column."""
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema(self._types)
-
-
 def first_versions(
     cleaner: Cleaner, blocks: Iterable[pa.RecordBatch], options: ReadOptions
 ) -> FirstVersions:
@@ -55,7 +47,7 @@ def first_versions(
     from tagstream.posts.identity.versions import Versions, caveats_of  # this loads Numba
 
     is_dated = "changed" in layout.paths
-    rows = _Rows(_numbered(blocks, is_dated))
+    rows = Spool(_numbered(blocks, is_dated))
     versions = Versions(settle, {}, 2 * rows.rows + 1)
     posts: Iterable[pa.RecordBatch] = _posts(rows, versions)
     if options.drop_tags:
@@ -83,7 +75,7 @@ def _posts(rows: Spool, versions: "Versions") -> Iterator[pa.RecordBatch]:
 
     def ready(records: Batch, complete_until: float) -> Iterator[pa.RecordBatch]:
         if len(posts := versions.posts(records.times, records, complete_until)[1]):
-            yield posts.columns
+            yield posts.columns.drop_columns(["row", "reached"])
 
     records = None
     for chunk in ordering.whole_ties(ordering.by_time(rows)):

@@ -127,7 +127,7 @@ def test_times_are_debeziums_logical_types(value, count):
 def test_an_export_of_change_events_gives_the_posts_in_any_order(tmp_path):
     posts = some_posts(500)
     log, counts = history(posts, snapshot=100)
-    lines = [value for *_, value in log if value]
+    lines = [value or b"null" for *_, value in log]
     random.Random(0).shuffle(lines)
     (tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
     data = replay.read(tmp_path / "events.jsonl")
