@@ -77,6 +77,8 @@ def send_spec(
             source: Source = original_rows(dataset, spec.own_rows, spec.pace, cluster, topic)
         else:
             source = with_roles(open_posts(spec, posts), spec.protocol)
+        if source.settle or spec.reading.fields.settle:
+            raise InputError("--settle is not for `replay`: its reader would see the tags early")
         with deferred(stop.set):
             sender.send(source, cluster, topic, spec.pace, spec.sending, progress, stop)
         outcome = {

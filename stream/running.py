@@ -82,7 +82,11 @@ class _Run(Observer):
         check_services(self._models, spec.operation)
         refuse_needless_limit(self._models, spec)
         self._failures = FailureWatch(spec.max_errors)
-        if self._is_topic and any(isinstance(model, Logged) for model in self._models.values()):
+        if isinstance(posts, Source) and posts.settle:
+            spec = spec.updated(delay=max(spec.settings.delay, posts.settle))
+        if not any(isinstance(model, Logged) for model in self._models.values()):
+            spec.refuse("needs -m logged, which scores the suggestions", "suggestions_topic")
+        elif self._is_topic and not spec.consuming.suggestions_topic:
             spec = spec.updated(suggested_field=spec.reading.fields.suggested_field or "suggested")
         self.spec = spec
         self._gatekeeper = Gatekeeper(spec)
@@ -218,9 +222,12 @@ class _Run(Observer):
         spec, posts = self.spec, None
         if not (file := spec.operation.warm_start):
             return None
-        if fields := spec.reading.fields.given():
+        given = spec.reading.fields.given()
+        of_ids = {name: given[name] for name in given.keys() & _OF_IDS}
+        others = {name: given[name] for name in given.keys() - _OF_IDS}
+        for fields in filter(None, [given, others, of_ids] if of_ids and others else [given]):
             with suppress(InputError):
-                posts = replay.read(file, **fields)
+                posts = posts or replay.read(file, **fields)
         posts = posts or replay.read(file)
         spec.protect(posts.inputs)
         log.info(f"Warm start: learning the {posts.total:,} posts of {file}.")
@@ -246,6 +253,7 @@ class _Run(Observer):
                 self.finish(None, result)
 
 
+_OF_IDS = {"id_field", "changed_field", "settle"}
 _ROUTE = ("kafka", "topic", "loop", "shift_to_now")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from tagstream.posts.durations import format_duration, parse_duration
 from tagstream.posts.errors import InputError
+from tagstream.posts.fields.options import settle_option
 from tagstream.posts.options import DURATION, FLAG, SPAN, Kind, Options, count, one_of, option
 
 MAX_TOP = 50
@@ -47,6 +48,7 @@ class Settings(Options):
         "Predict all posts with one timestamp before learning any, or learn each in turn.",
     )
     delay: float = option(0.0, DURATION, "Withhold each post's tags for this long.")
+    settle: float | None = settle_option()
     top: int = option(10, count(1, MAX_TOP), "The most tags that a model may return.")
     window: RollingWindow = option(
         RollingWindow(),
@@ -64,6 +66,7 @@ class Settings(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "delay", max(self.delay, self.settle or 0))
         if self.forget is not None and self.forget < 1:
             raise InputError("--forget must be at least a second")
 

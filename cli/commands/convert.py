@@ -33,6 +33,7 @@ def command(spec: ConvertSpec) -> None:
 
     if spec.output is None:
         raise InputError("name a FILE of posts and an OUTPUT")
+    spec.refuse("is not for `convert`: OUTPUT would not say to withhold the tags", "settle")
     output = str(spec.output)
     to = format_for(output, spec.to)
     dataset = open_posts(spec)

@@ -87,7 +87,7 @@ def _from_version_1(then: Identity, now: Identity) -> Identity:
 
 def _spelled_alike(value: object) -> object:
     """An option that is off is as good as one that an earlier version did not have."""
-    return None if value is False else value
+    return None if value is False or value == [] else value
 
 
 def _spelled(value: object) -> str:
