@@ -47,11 +47,21 @@ class Process:
     output: str
 
 
-def update_page(page: Path, name: str, text: str) -> None:
-    """Put `text` between `<!-- name -->` and `<!-- end -->`."""
-    block = f"<!-- {name} -->\n{text}\n<!-- end -->"
-    place = re.compile(f"<!-- {name} -->.*?<!-- end -->", re.DOTALL)
-    page.write_text(place.sub(lambda _: block, page.read_text()))
+def update_page(page: Path, name: str, rows: list[str]) -> None:
+    """Put the rows between `<!-- name -->` and `<!-- end -->`, if the page has such a place.
+
+    A row that the page leads with is replaced there instead, so that each figure stands once.
+    """
+    text, others = page.read_text(), []
+    headlines = text.partition("<!-- headlines -->")[2].partition("<!-- end -->")[0].splitlines()
+    for row in rows:
+        what = row.partition(" | ")[0] + " | "
+        if old := next((line for line in headlines if line.startswith(what)), None):
+            text = text.replace(old, row, 1)
+        else:
+            others.append(row)
+    block = "\n".join([f"<!-- {name} -->", HEADER, *others, "<!-- end -->"])
+    page.write_text(re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _: block, text, flags=re.S))
 
 
 def scaled(count: int) -> int:

@@ -28,12 +28,18 @@ def blocks(page, *languages):
     return [block for block in BLOCK.findall(page.read_text()) if block[0] in languages]
 
 
+def examples(page):
+    return tuple(
+        block for block in blocks(page, "python", "sh", "toml") if block[1] or block[0] != "toml"
+    )
+
+
 def name_of(page):
     return f"released {page.name}" if page in RELEASED else page.name
 
 
 # A released page whose examples still stand as they were is run once.
-RUNNABLE = {tuple(blocks(page, "python", "sh")): page for page in [*RELEASED, *PAGES]}
+RUNNABLE = {examples(page): page for page in [*RELEASED, *PAGES]}
 
 
 @pytest.mark.parametrize("page", [page for code, page in RUNNABLE.items() if code], ids=name_of)
@@ -49,7 +55,7 @@ def test_examples_run(page, tmp_path):
         assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
 
     script = []
-    for language, title, code in blocks(page, "python", "sh"):
+    for language, title, code in examples(page):
         if title:
             (tmp_path / title).write_text(code)
         elif language == "sh":
