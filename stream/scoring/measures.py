@@ -22,8 +22,8 @@ PostFunction = Callable[[Sequence[str], Sequence[str], Past], float | None]
 """Of the recommended tags, best first, the true tags and the past. `None` leaves the post out."""
 
 
-def novelty(recommended: Sequence[str], tags: Sequence[str], past: Past) -> float:
-    return sum(map(past.surprise, recommended)) / len(recommended) if recommended else 0.0
+def novelty(recommended: Sequence[str], tags: Sequence[str], past: Past) -> float | None:
+    return sum(map(past.surprise, recommended)) / len(recommended) if recommended else None
 
 
 def recall_on(

@@ -43,7 +43,8 @@ def directly(lines, model, seen_by, average="post", kept=bool):
             continue
         head = {t for t in past if 5 * sum(n >= past[t] for n in past.values()) <= len(past)}
         bits = [-math.log2((past[tag] + 1) / (len(seen) + 1)) for tag in ranked[:3]]
-        found = {"novelty@3": fmean(bits or [0]), "recall@2": len(true & {*ranked[:2]}) / len(true)}
+        found = {"recall@2": len(true & {*ranked[:2]}) / len(true)}
+        found |= {"novelty@3": fmean(bits)} if bits else {}
         found["p"] = len(true & {*ranked[:5]}) / 5
         for name, part in [
             ("head_recall@5", true & head),
