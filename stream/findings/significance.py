@@ -88,7 +88,7 @@ class Significance(UserSums):
         low, high = sorted(sign * (bound or 0) for bound in bounds.values())
 
         if ours.by_user is None or theirs.by_user is None:
-            gains = np.empty(0) if varied is None else statistics.gains_of(varied, 0 * varied)
+            gains = np.empty(0) if varied is None else varied.round(statistics.DIGITS)
             by_user: dict[str, Any] = {
                 "verdict_by_user": None,
                 "users_better": None,
@@ -129,7 +129,7 @@ class Significance(UserSums):
     def _tests_by_user(self, ours: Floats, theirs: Floats) -> dict[str, Any]:
         gains, p = statistics.gains_of(ours, theirs), statistics.p_values(ours, theirs)
         is_clear = p["paired_t"] is not None and p["paired_t"] < 1 - self.confidence
-        lead = gains.sum() * is_clear
+        lead = gains.sum() if is_clear else 0
         return {
             "verdict_by_user": statistics.verdict(gains, lead > 0, lead < 0),
             "users_better": int((gains > 0).sum()),

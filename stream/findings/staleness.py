@@ -48,7 +48,8 @@ class Staleness(Observer):
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         found = {name: self._of(name) for name, sums in self._sums.items() if sums.any()}
-        result.extras |= {"staleness": found} if found else {}
+        if found:
+            result.extras["staleness"] = found
 
     def save(self) -> dict[str, NDArray[np.float64]]:
         return {name: sums.copy() for name, sums in self._sums.items()}
@@ -95,4 +96,4 @@ def staleness_table(staleness: Mapping[str, Any]) -> Table:
         if found["cost"] is not None
     ]
     columns = [Column("Model"), Column("Age"), count_column("Posts"), figure_column(measure)]
-    return Table(f"{measure} by the time since training", columns, rows, notes)
+    return Table(f"{measure} by the time since training, averaged by post", columns, rows, notes)

@@ -72,12 +72,26 @@ def write_outputs(
             file.write(content)
     record = {"Command": f"tagstream study {REPEAT} --output DIR"}
     record |= {f"Fingerprint of {d['name']}": d["fingerprint"] for d in result.content["datasets"]}
-    failed = " ".join(f"Failed: {without_posts(failure)}" for failure in result.failures)
+    failed = [f"Failed: {without_posts(failure)}" for failure in result.failures]
     title = study.file.stem if study.file else "Study"
-    write_report(
-        folder / "report.html", title, [*tables.values(), *charts.values()], failed, record
-    )
+    first, *others = tables.values()
+    parts: list[Table | LineChart] = [first, *charts.values(), *others]
+    verdict = " ".join([*_leader(result), *failed])
+    write_report(folder / "report.html", title, parts, verdict, record)
     return [*files, "report.html"]
+
+
+def _leader(result: StudyResult) -> Iterator[str]:
+    """A sentence on the best mean ranks by the first measure, if there are models to rank."""
+    metric = result.content["means"][0]["metric"]
+    ranks = sorted(result.ranks(metric).items(), key=lambda item: item[1])
+    if len(ranks) > 1:
+        (first, best), (second, next_best) = ranks[:2]
+        lead = "level with" if best == next_best else "ahead of"
+        yield (
+            f"By {metric_title(metric)}, {first} has the best mean rank, {best:.2f}, "
+            f"{lead} {second} with {next_best:.2f}."
+        )
 
 
 def _records_csv(records: Sequence[Mapping[str, Any]]) -> bytes:

@@ -135,7 +135,7 @@ class Cluster:
             return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
 
-class _Sharing(Observer):
+class _ThreadObserver(Observer):
     """Lets the next thread load its model once this one has, and ends a run that is called off."""
 
     def __init__(self, loading: ExitStack, is_called_off: Callable[[], bool]) -> None:
@@ -152,7 +152,7 @@ class _Sharing(Observer):
 def _run_on_thread(job: Job, posts: SharedPosts, is_called_off: Callable[[], bool]) -> Record:
     with ExitStack() as loading:
         loading.enter_context(_LOADING)
-        return job.run(posts, [_Sharing(loading, is_called_off)])
+        return job.run(posts, [_ThreadObserver(loading, is_called_off)])
 
 
 def _end_with(parent: int) -> None:
@@ -177,4 +177,4 @@ def _run_on_cluster(job: bytes, posts: SharedPosts, sent: tuple[Any, ...]) -> Re
         return {"error": "a worker has another version of tagstream: install the same on all"}
     with _LOADING:
         code.install(files if sender != _THIS_PROCESS else {})
-    return _run_on_thread(pickle.loads(job), posts, bool)
+    return _run_on_thread(pickle.loads(job), posts, is_called_off=lambda: False)

@@ -67,7 +67,7 @@ class Grid:
                 raise InputError(f"{spec} has nothing to try: list values as {name}:key=1|2|3")
             settings |= usual
         fixed = {key: text for key, text in settings.items() if "|" not in text}
-        defaults = [_spec(name, fixed)] * _can_omit(model, settings.keys() - fixed.keys())
+        defaults = [_spec(name, fixed)] if _can_omit(model, settings.keys() - fixed.keys()) else []
         return cls(spec, {one: one for one in _expand(name, settings)}, {d: d for d in defaults})
 
     @classmethod

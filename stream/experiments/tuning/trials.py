@@ -57,7 +57,8 @@ def check_services(runs: Mapping[Maker, int]) -> None:
     uses = Counter[str]()
     for model, count in runs.items():
         for _, service in services_of({"": make(model, 0)}):
-            uses[service.url] += count * bool(service.learn_url or service.reset)
+            if service.learn_url or service.reset:
+                uses[service.url] += count
             if uses[service.url] > 1:
                 raise InputError(
                     f"{service.url} would learn the posts in one run and be asked about them in "

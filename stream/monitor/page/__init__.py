@@ -61,7 +61,7 @@ def assemble(title: str, body: str, data: Any, scripts: tuple[str, ...]) -> byte
 
 
 def table_card(table: Table) -> str:
-    text_columns = min(table.text_columns, 4)
+    text_columns = min(table.text_columns, 6)
     return f'<section class="card printed text{text_columns}" tabindex="0">{table.html()}</section>'
 
 
