@@ -142,10 +142,8 @@ class _Handler(MetricsHandler):
         status, answer = HTTPStatus.FORBIDDEN, {"error": f"That needs the {TOKEN_VARIABLE}."}
         if self.server.takes_questions_from(self._token(asked)):
             try:
-                status, answer = (
-                    HTTPStatus.OK,
-                    service.try_out(asked.get("user"), asked.get("text")),
-                )
+                answer = service.try_out(asked.get("user"), asked.get("text"))
+                status = HTTPStatus.OK
             except InputError as error:
                 status, answer = HTTPStatus.UNPROCESSABLE_ENTITY, {"error": str(error)}
         self._begin("application/json", status)
@@ -169,7 +167,8 @@ class _Handler(MetricsHandler):
                 run = view.of_live(self.server.snapshot(), monitor.error if monitor else None)
                 if monitor and monitor.service:
                     run["served"] = {"model": monitor.service.name, "is_locked": not may_ask}
-                self.wfile.write(b"retry: 1000\ndata: %b\n\n" % page.to_json(run))
+                retry = round(1000 * PUSH_SECONDS)
+                self.wfile.write(b"retry: %d\ndata: %b\n\n" % (retry, page.to_json(run)))
                 if is_last:
                     return
                 self.server.closing.wait(PUSH_SECONDS)

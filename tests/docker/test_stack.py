@@ -58,6 +58,7 @@ class Prometheus:
     @contextmanager
     def started(self, folder):
         options = "--config.file=prometheus.yml", f"--web.listen-address={self.address}"
+        options += ("--scrape.discovery-reload-interval=100ms",)  # or it waits 5 s to begin
         with running(need("prometheus"), *options, "--storage.tsdb.path=data", cwd=folder):
             wait_for(lambda: fetch_if_up(f"http://{self.address}/-/ready"))
             yield self
@@ -84,8 +85,9 @@ def test_promtool_passes_the_configuration_and_the_unit_tests_of_the_rules():
     succeed(need("promtool"), "test", "rules", Path(__file__).with_name("rules.yml"))
 
 
-def test_every_query_is_answered_by_a_prometheus_with_default_intervals(tmp_path):
+def test_every_query_is_answered_by_a_prometheus_with_default_intervals(tmp_path, monkeypatch):
     """Real scrapes are dated a minute apart, which is how often Prometheus scrapes by default."""
+    monkeypatch.setattr("tagstream.stream.monitor.monitor._REFRESH_SECONDS", 0.02)
     source, monitor, scrapes = Fed(lag=0), Monitor(), []
     posts = some_posts(1_000)
     timed = replay.paced(source, replay.Pace(1e6))

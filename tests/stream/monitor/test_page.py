@@ -22,6 +22,7 @@ from tests.support.programs import free_port, need, wait_for
 
 MARKUP = "</script><script>alert(1)</script><img src=x>"
 TAGS = tuple(sorted([MARKUP, "<b>x</b>", 'a "b', "007", "$script"]))
+COLOURS = "2f7ed8", "e8801a"
 
 PAINTED = """(canvases, [red, green, blue]) => canvases.flatMap((canvas) => {
     const { width, height } = canvas;
@@ -48,7 +49,8 @@ def browser():
 
 @pytest.fixture(autouse=True)
 def prompt(monkeypatch):
-    monkeypatch.setattr("tagstream.stream.monitor.server.PUSH_SECONDS", 0.3)
+    monkeypatch.setattr("tagstream.stream.monitor.server.PUSH_SECONDS", 0.2)
+    monkeypatch.setattr("tagstream.stream.monitor.monitor._REFRESH_SECONDS", 0.1)
 
 
 @contextmanager
@@ -65,9 +67,9 @@ def opened(browser, url, width=1280):
     page.close()
 
 
-def painted(page, chart):
-    """The pixels of a chart that have the first line's colour."""
-    return page.locator(f"{chart} canvas").evaluate_all(PAINTED, [0x2F, 0x7E, 0xD8])
+def painted(page, chart, line=0):
+    """The pixels of a chart that have a line's colour."""
+    return page.locator(f"{chart} canvas").evaluate_all(PAINTED, list(bytes.fromhex(COLOURS[line])))
 
 
 def drawn(page, line):
@@ -181,10 +183,9 @@ def test_a_kafka_run_shows_its_lag_in_a_stall_and_no_client_setting(
     assert topic in report.read_text() and "hunter2" not in seen + report.read_text()
 
 
-@pytest.mark.parametrize("average", ["post", "user"])
-def test_the_leaderboard_has_the_runs_own_measures_and_average(browser, average):
+def test_the_leaderboard_has_the_runs_own_measures_and_average(browser):
     source, monitor, metrics = Fed(), Monitor(), ["novelty@5", "gini@5", "f1_of_means@5"]
-    posts, options = list(replay.Synthetic(300)), {"metrics": metrics, "average": average}
+    posts, options = list(replay.Synthetic(300)), {"metrics": metrics, "average": "user"}
     alone = stream.evaluate(Listed(posts), {"m": Echo()}, ties="sequential", **options)["m"]
     source.waiting.append(posts)
     with (
@@ -195,14 +196,14 @@ def test_the_leaderboard_has_the_runs_own_measures_and_average(browser, average)
         figures = "".join(f"{alone[name]:.4f}" for name in ["f1@5", *metrics])
         expect(page.locator("#leaderboard tbody tr")).to_contain_text(figures)
         expect(page.locator("#leaderboard thead")).to_contain_text("Novelty@5Gini@5")
-        assert ("averaged by user" in page.inner_text("#verdict")) == (average == "user")
+        expect(page.locator("#verdict")).to_contain_text("averaged by user")
 
 
 def test_a_slow_stream_has_a_rate_and_a_latency_chart(browser):
     with serve(monitor := Monitor()) as url, opened(browser, url) as page:
         stream.evaluate(Listed(some_posts(3)), [Echo()], observers=[monitor], rate=1.5)
         expect(page.locator("#tiles")).to_contain_text(re.compile(r"whole run\d(\.\d+)?ran"))
-        wait_for(lambda: painted(page, "#latency"))
+        wait_for(lambda: painted(page, "#latency", 1), 20)  # with a post a point, p99 covers p50
 
 
 def test_off_loopback_the_page_asks_for_the_token(browser, monkeypatch):

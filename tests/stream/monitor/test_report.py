@@ -139,6 +139,14 @@ def test_a_table_of_posts_needs_the_option_and_the_means_are_the_results(show_po
         assert model["means"]["f1@5"] == report.result[model["label"]]["f1@5"]
 
 
+def test_measures_without_a_curve_have_the_results_figures():
+    metrics, report = ["novelty@5", "gini@5", "f1_of_means@5", "recall@3"], Report()
+    result = stream.evaluate(some_posts(99), {"m": Echo()}, metrics=metrics, observers=[report])
+    run = embedded(report.html().decode())
+    assert list(run["uncharted"]) == metrics
+    assert [run["models"][0]["means"][m] for m in metrics] == [result["m"][m] for m in metrics]
+
+
 @pytest.mark.parametrize("option", [{"show_posts": True}, {"linger": "1s"}, {"listen": "a:b"}])
 def test_an_option_that_would_do_nothing_is_refused(option):
     with pytest.raises(InputError, match=r"needs --listen|HOST:PORT"), watching(Watching(**option)):
