@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tagstream.posts.arrays import Integers
 from tagstream.posts.codecs import Codec, SetupError
+from tagstream.posts.codecs.by_column import Irregular
 from tagstream.posts.errors import InputError
 from tagstream.posts.records import Record, Records
 
@@ -51,7 +52,7 @@ class Avro(Codec):
 
     @cached_property
     def _columns(self) -> "ColumnReader | None":
-        from tagstream.posts.codecs.avro_columns import ColumnReader, Irregular
+        from tagstream.posts.codecs.avro_columns import ColumnReader
 
         try:
             return ColumnReader(self._schema, self._named)

@@ -10,7 +10,7 @@ from fastavro.read import LOGICAL_READERS
 
 from tagstream.posts.arrays import Integers, Mask, content
 from tagstream.posts.codecs import avro_scan as scanning
-from tagstream.posts.codecs.shapes import alike, numbered
+from tagstream.posts.codecs.by_column import Irregular, alike, cut, numbered
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.columns import Column
 from tagstream.posts.records import Columns, Record, Records, paths_of, shape_of
@@ -27,10 +27,6 @@ _FIRST_SECOND = int(datetime.min.replace(tzinfo=UTC).timestamp())
 _LAST_SECOND = int(datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp())
 
 
-class Irregular(Exception):
-    """Columns cannot hold this, so each message is read alone."""
-
-
 class _Found(NamedTuple):
     """What `scan` found in `data`."""
 
@@ -44,11 +40,7 @@ class _Found(NamedTuple):
 
     def bytes_of(self, step: int) -> pa.Array:
         own = np.flatnonzero(self.steps == step)
-        bounds = np.zeros(2 * len(own) + 1, np.int32)  # of each value, and of the gap before it
-        bounds[1::2], bounds[2::2] = self.starts[own], self.starts[own] + self.numbers[own]
-        buffers = [None, pa.py_buffer(bounds), self.data]
-        pieces = pa.Array.from_buffers(pa.binary(), 2 * len(own), buffers)
-        return pieces.take(np.arange(1, len(pieces), 2))
+        return cut(self.data, self.starts[own], self.numbers[own])
 
 
 _Build = Callable[[_Found, int], pa.Array]

@@ -121,15 +121,12 @@ class Framed(Codec):
             return f"its schema {schema_id} cannot be used: {error}"
         if isinstance(compiled, Codec):
             return compiled
+        from tagstream.posts.codecs.proto_files import message_at
         from tagstream.posts.codecs.protobuf import Protobuf
 
-        protos, descriptor = compiled
-        for depth, index in enumerate(indexes):
-            if index >= len(protos):
-                return f"its frame names a message that schema {schema_id} does not have"
-            inner = descriptor.nested_types_by_name if depth else descriptor.message_types_by_name
-            descriptor, protos = inner[protos[index].name], protos[index].nested_type
-        return Protobuf(descriptor)
+        if descriptor := message_at(compiled, indexes):
+            return Protobuf(descriptor)
+        return f"its frame names a message that schema {schema_id} does not have"
 
 
 class Unframed(Json):
@@ -157,7 +154,7 @@ def _are_framed(messages: pa.Array) -> Mask:
 
 
 def _compiled(kind: str, text: str, references: tuple[tuple[str, str], ...]) -> Any:
-    """A codec. For Protobuf, the file's messages in the order of their source, and the file."""
+    """A codec, or for Protobuf the descriptor of a file."""
     if kind == "JSON":
         return Json()
     if kind == "AVRO":
@@ -166,10 +163,9 @@ def _compiled(kind: str, text: str, references: tuple[tuple[str, str], ...]) -> 
         return Avro(text, [schema for _, schema in references])
     if kind != "PROTOBUF":
         raise InputError(f"its type is {kind}")
-    from tagstream.posts.codecs.proto_files import FileDescriptorProto, ProtoFiles
+    from tagstream.posts.codecs.proto_files import ProtoFiles
 
-    file = ProtoFiles(dict(references).get).add("registered schema", text)
-    return FileDescriptorProto.FromString(file.serialized_pb).message_type, file
+    return ProtoFiles(dict(references).get).add("registered schema", text)
 
 
 def _indexes(message: bytes) -> tuple[tuple[int, ...], int]:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tagstream.posts.codecs import SetupError
-from tagstream.posts.codecs.protobuf import Descriptor
+from tagstream.posts.codecs.protobuf_values import Descriptor
 from tagstream.posts.errors import InputError
 
 # The import above has named the extra if it is missing.
@@ -120,6 +120,17 @@ class ProtoFiles:
                 cause = name + first[1] if first else done.stderr.strip()
                 raise InputError(f"it is no Protobuf schema: {cause}")
             return FileDescriptorSet.FromString(Path(folder, "out").read_bytes()).file[0]
+
+
+def message_at(file: Any, indexes: Sequence[int]) -> Descriptor | None:
+    """The message at these positions, each within the last, in the order of the file's source."""
+    found, protos = file, FileDescriptorProto.FromString(file.serialized_pb).message_type
+    for index in indexes:
+        if index >= len(protos):
+            return None
+        inner = found.message_types_by_name if found is file else found.nested_types_by_name
+        found, protos = inner[protos[index].name], protos[index].nested_type
+    return found
 
 
 def _of_google(name: str) -> bytes | None:

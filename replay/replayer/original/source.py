@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,9 @@ from tagstream.transport.marks import OriginalShape
 from tagstream.transport.records import partitions_for
 from tagstream.transport.registry import Registry
 from tagstream.transport.settings import Cluster
+
+if TYPE_CHECKING:
+    from tagstream.replay.replayer.original.avro import AvroWriter
 
 _LARGEST_RECORD = 1_000_000  # a broker takes little more by default
 
@@ -68,7 +71,8 @@ class OriginalRows(Derived, Writer):
         for row in self._rows() if moves_times else ():
             self._mover.learn(row)
         self.time_step = self._mover.step
-        self._frame, self._schema, self._avro = b"", "", None
+        self._frame, self._schema = b"", ""
+        self._avro: AvroWriter | None = None
         codec: Codec = Json()
         if options.original == "avro":
             codec = self._choose_schema(options)

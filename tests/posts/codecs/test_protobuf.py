@@ -29,6 +29,10 @@ FILES = {
           map<string, string> meta = 8;
           google.protobuf.Struct more = 9;
         }
+        message Numbers {
+          repeated string tags = 1; double time = 2; fixed32 user = 3; int32 a = 4; uint64 b = 5;
+          sfixed32 c = 6; float d = 7; sint64 e = 8; repeated int32 f = 9;
+        }
         message Flat {
           int64 user = 1; int64 time = 2; repeated string tags = 3; optional int32 item = 4;
         }""",
@@ -79,6 +83,17 @@ def test_an_absent_number_is_no_zero_unless_it_is_optional(classes):
     assert set(causes) == {"the user is missing", "in 'time', the time is empty"}
 
 
+def test_numbers_of_every_width_and_fields_that_come_twice(classes):
+    row = {"a": -1, "b": 2**64 - 1, "c": -2, "d": 0.5, "e": -3, "f": [0, 1]}
+    kind = classes["shop.Numbers"]
+    first, second = written(
+        kind, [row | {"tags": ["a"], "user": 1}, {"user": 2**32 - 1, "time": 1.5}]
+    )
+    posts, _ = agreeing(Protobuf(kind.DESCRIPTOR), [first + second] * 60, extra_fields=[*row])
+    assert (posts[0].user, posts[0].time) == ("4294967295", 1.5)
+    assert json.loads(posts[0].extra_fields) == row
+
+
 def test_schema_files(classes, tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
@@ -91,7 +106,7 @@ def test_schema_files(classes, tmp_path):
         file.CopyToProto(files.file.add())
     (compiled := tmp_path / "all.desc").write_bytes(files.SerializeToString())
     assert agreeing(SchemaFile(compiled, "shop.Event"), messages, **FIELDS) == expected
-    with pytest.raises(InputError, match=r"--schema-message; it has shop\.\w+, shop\.\w+$"):
+    with pytest.raises(InputError, match=r"--schema-message; it has (shop\.\w+,? ?){3}$"):
         SchemaFile(compiled)
 
 
