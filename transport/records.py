@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from tagstream.posts.arrays import content
 from tagstream.posts.batch import Batch
+from tagstream.posts.compiling import Bytes
 from tagstream.transport import framing
-from tagstream.transport.framing import HEADERS, KEY, VALUE, Bytes, Numbers
+from tagstream.transport.framing import HEADERS, KEY, VALUE, Numbers
 
 Column: TypeAlias = "pa.Array | Sequence[bytes | None]"
 """Bytes for each record. An Arrow array may hold text, too."""

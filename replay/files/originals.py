@@ -27,6 +27,8 @@ class Originals:
     """Each row that has a time, as a JSON object, and how the file spells times and tags."""
 
     def __init__(self, layout: Layout, clock: Clock, separator: str | None) -> None:
+        if "change" in layout.paths:
+            raise InputError("--original orders rows by their posts' times, so not change events")
         self.layout, self.clock, self.separator = layout, clock, separator
         self.has_typed_times = False
         """Whether the times were dates in a typed column. They are ISO text now."""

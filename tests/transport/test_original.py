@@ -204,6 +204,15 @@ def test_rows_of_one_tag_each_are_sent_but_not_evaluated(cluster, topic, where, 
         figures(**where, stop_at_end=True)
 
 
+def test_rows_that_repeat_ids_are_sent_but_not_evaluated(where):
+    rows = [{"id": 1, "user": "u", "time": 1_600_000_000, "tags": [tag]} for tag in "ab"]
+    assert replay.send(rows, original="json", id_field="id", **where)["sent"] == 2
+    with pytest.raises(InputError, match="repeat ids"):
+        figures(**where, stop_at_end=True)
+    with pytest.raises(InputError, match="not change events"):
+        replay.send([{"op": "c", "before": None, "after": rows[0]}], original="json", **where)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

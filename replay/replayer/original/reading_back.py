@@ -39,8 +39,10 @@ class ReadingBack:
         self._posts += len(batch)
         self._checksum += _checksum(batch)
 
-    def obstacle(self, dataset: Dataset) -> str | None:
+    def obstacle(self, dataset: Dataset, is_looped: bool) -> str | None:
         """Why the figures would not be the file's, if they would not."""
+        if self.fields.names_an_id and (is_looped or any(dataset.counts.values())):
+            return "its rows repeat ids, and were not sent in the order of their writing"
         if self._checksum == sum(map(_checksum, dataset.batches())):
             return None
         if self._one_tag_a_row and self._posts > dataset.total:

@@ -48,7 +48,7 @@ def original_rows(
     registry = options.registry(cluster) if options.original == "avro" else None
     if options.original == "avro" and not (registry or options.schema):
         raise InputError("--original avro needs --schema-registry URL, or --schema FILE")
-    source = OriginalRows(dataset, options, pace.loop or pace.shift_to_now)
+    source = OriginalRows(dataset, options, pace)
     if registry:
         source.register(registry, topic)
     return source
@@ -60,7 +60,7 @@ class OriginalRows(Derived, Writer):
     Every row is encoded once on trial, so that none fails after others were sent.
     """
 
-    def __init__(self, dataset: Dataset, options: Original, moves_times: bool) -> None:
+    def __init__(self, dataset: Dataset, options: Original, pace: Pace) -> None:
         super().__init__(dataset)
         assert dataset.originals
         self._originals, self._span = dataset.originals, dataset.options.span
@@ -68,7 +68,7 @@ class OriginalRows(Derived, Writer):
         self._key = self._key_path(options.key_field) if options.key_field else paths.get("user")
         time_paths = [paths[field] for field in ("date", "time") if field in paths]
         self._mover = TimeMover(time_paths, self._originals.clock)
-        for row in self._rows() if moves_times else ():
+        for row in self._rows() if pace.loop or pace.shift_to_now else ():
             self._mover.learn(row)
         self.time_step = self._mover.step
         self._frame, self._schema = b"", ""
@@ -76,7 +76,7 @@ class OriginalRows(Derived, Writer):
         codec: Codec = Json()
         if options.original == "avro":
             codec = self._choose_schema(options)
-        self._try_out(dataset, codec)
+        self._try_out(dataset, codec, pace.loop)
 
     @property
     def fingerprint(self) -> str:
@@ -157,7 +157,7 @@ class OriginalRows(Derived, Writer):
             raise InputError(f"{options.schema}: {getattr(error, 'strerror', error)}") from None
         return Avro(self._schema)
 
-    def _try_out(self, dataset: Dataset, codec: Codec) -> None:
+    def _try_out(self, dataset: Dataset, codec: Codec, is_looped: bool) -> None:
         reader, self.total = ReadingBack(self._originals, codec), 0
         digest = hashlib.blake2b(repr((self._key, self._schema)).encode(), digest_size=16)
         for batch in self.batches():
@@ -168,7 +168,7 @@ class OriginalRows(Derived, Writer):
             digest.update(content(values))
             self.total += len(batch)
         self._fingerprint = digest.hexdigest()
-        self.shape = OriginalShape(reader.fields.given(), reader.obstacle(dataset))
+        self.shape = OriginalShape(reader.fields.given(), reader.obstacle(dataset, is_looped))
         if self._avro and self._avro.left_out:
             log.info(f"The schema has no place for these fields: {sorted(self._avro.left_out)}.")
         if self.shape.obstacle:
