@@ -128,3 +128,12 @@ def test_the_broker_command_serves_until_sigterm_and_keeps_its_data(tmp_path):
         assert command.wait() == 0, command.stderr.read()
     assert not any(is_running(int(child)) for child in children)
     assert (tmp_path / "kept-0").is_dir()
+
+
+@pytest.mark.parametrize("output", ["--save-model", "--predictions"])
+def test_no_output_overwrites_the_model_that_is_served(cluster, topic, file, output):
+    model = file.with_name("mp.zip")
+    in_process("run", file, "-m", "mp", "--save-model", model)
+    kafka = "--kafka", cluster.address, "--topic", topic
+    refused = in_process("serve", model, "--listen", 0, *kafka, output, model, code=2)
+    assert f"{output} would overwrite the input" in refused.stderr

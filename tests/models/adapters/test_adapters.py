@@ -261,6 +261,7 @@ def test_the_seed_reaches_parts():
     ("spec", "message"),
     [
         ("backoff:models=mp", "two or more"),
+        ("fusion:models=mp+bll,weights=0+0", "must be above 0"),
         ("backoff:models=mp+logged", "cannot be part"),
         ("backoff:models=mp+bll_c:d=1,beta=1", "in parentheses"),
         ("fusion:models=mp+bll,weights=1", "a number for each"),
