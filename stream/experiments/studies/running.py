@@ -42,7 +42,7 @@ def run_unfinished(study: StudySpec, folder: Folder | None, progress: Progress) 
         )
         sources = user_code.contents()
         workers = stack.enter_context(workers_for(study.options.computing, sources))
-        runner = _JobRunner(plan.cells, workers, folder, progress)
+        runner = _JobRunner(plan.cells, workers, folder, progress, user_code)
         result = StudyResult(conclusions(study, runner.run()) | runner.summary())
     if folder:
         files = write_outputs(result, study, folder.path, sources, plan.inputs)
@@ -54,13 +54,19 @@ class _JobRunner:
     """Trials run first, beside the cells that need none. A job that two cells need runs once."""
 
     def __init__(
-        self, cells: list[Cell], workers: Cores | Cluster, folder: Folder | None, progress: Progress
+        self,
+        cells: list[Cell],
+        workers: Cores | Cluster,
+        folder: Folder | None,
+        progress: Progress,
+        user_code: code.UserCode,
     ) -> None:
         self._cells, self._workers, self._folder, self._progress = cells, workers, folder, progress
         self._records: dict[Job, Record] = {}
         self._labels: dict[Job, str] = {}
         self._digests: dict[Any, str] = {}
         self._trials = {job: cell for cell in cells for job in cell.trials}
+        self._sources = {file: code.signature(file) for file in user_code.sources.values()}
         self._ran = 0
         self.is_all_kept = True
 
@@ -112,7 +118,13 @@ class _JobRunner:
             self._ran += 1
             now = code.named_files(job.model)  # a file that has changed is the model's own output
             read = {file: before for file, before in named[job].items() if now.get(file) == before}
-            self._keep(to_run[job], job, record | {"named_files": read})
+            if not record["error"] and (edited := self._edited_source(job)):
+                record["caveats"].append(
+                    f"{edited.name} changed while the study ran: run it again."
+                )
+                self.is_all_kept = False
+            else:
+                self._keep(to_run[job], job, record | {"named_files": read})
             self._note(alike[to_run[job]], record)
             if record["error"]:
                 log.warning(f"Failed: {self._labels[job]}: {record['error']}")
@@ -120,6 +132,14 @@ class _JobRunner:
                 value = figures_in(record)[job.reported[0]]
                 shown = "none" if value is None else f"{value:.4f}"
                 log.info(f"{self._labels[job]}: {metric_title(job.reported[0])} {shown}")
+
+    def _edited_source(self, job: Job) -> Path | None:
+        """A file of the job's that has changed since the start, so either version may have run."""
+        edited = {file for file, was in self._sources.items() if code.signature(file) != was}
+        if not edited:
+            return None
+        used = code_of([job.model], job.spec.study.metrics).sources.values()
+        return min((file for file in edited if file in used or not file.exists()), default=None)
 
     def _note(self, jobs: Iterable[Job], record: Record) -> None:
         self._records |= {job: record | {"spec": job.public_spec()} for job in jobs}

@@ -167,6 +167,19 @@ def test_a_file_that_a_model_reads_is_watched_and_one_that_it_writes_is_not(fold
     assert study(file, output=folder / "out").content["ran"] == 1
 
 
+def test_cells_are_not_kept_after_their_file_was_edited_in_mid_study(folder):
+    def edit(done, total):
+        if done == 1:
+            (folder / "parts" / "depth.py").write_text("DEPTH = 1 + 0")
+
+    file, out = written(folder, models=["mine.Recent:seed=1|2", "mp"]), folder / "out"
+    mixed = study(file, output=out, jobs=1, progress=edit)
+    assert "depth.py changed while the study ran" in mixed.tables()["f1@5"].notes[0]
+    again = study(file, output=out, jobs=1)
+    assert again.content["ran"] == 3
+    assert_cells_are_single_runs(again, folder)
+
+
 def test_a_stopped_study_goes_on(folder):
     def stop(done, total):
         if done == 2:
@@ -176,6 +189,14 @@ def test_a_stopped_study_goes_on(folder):
     with pytest.raises(KeyboardInterrupt):
         study(file, output=folder / "out", progress=stop)
     assert study(file, output=folder / "out").content["ran"] == 3
+
+
+def has_ended(process):
+    """An orphan stays a zombie until the system gets round to it."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.mark.parametrize(("number", "exit_code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
@@ -191,7 +212,7 @@ def test_a_study_that_is_ended_leaves_no_process(folder, number, exit_code):
         process.send_signal(number)
         assert process.wait(60) == exit_code
     assert workers
-    assert psutil.wait_procs(workers, 60)[1] == []
+    wait_for(lambda: all(map(has_ended, workers)), 60)
 
 
 def test_a_failed_cell_is_reported_and_the_rest_go_on(folder):
@@ -275,6 +296,9 @@ def test_marks_ranks_and_latex(folder):
     tests = result.only("one_{}").content["comparisons"]
     assert [test["p_holm"] for test in tests] == holm([test["p"] for test in tests])
     assert result.to_arrow().num_rows == 12
+
+    leader = f"has the best mean rank, {min(ranks.mean(axis=1)):.2f}, ahead of"
+    assert leader in (folder / "out" / "report.html").read_text()
 
     latex = (folder / "out" / "tables" / "precision-at-1.tex").read_text()
     assert all(words in latex for words in (r"\toprule", "Protocol: online", "Holm"))
