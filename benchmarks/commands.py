@@ -20,6 +20,12 @@ COMMANDS = [
     "run FILE -m bll_c --protocol last-post",
     "run FILE -m bll_c --report OUT.html",
     "run FILE -m bll_c -m mp_u --against mp_u --splits",
+    "run FILE -m bll_c --checkpoint OUT-T --save-model OUT.zip",
+    "run FILE -m bll_c --save-result OUT.json",
+    "compare OUT.json OUT.json",
+    "run FILE -m bll_c --average user --by-tag",
+    "run FILE -m bll_c --metric novelty@5 --metric gini@5",
+    "run FILE -m backoff:models=bll_c+mp",
     "run FILE -m bll_c --kafka ADDR --pack 1000",
     "replay FILE --kafka ADDR --topic T",
     "evaluate --kafka ADDR --topic T -m bll_c",
@@ -36,7 +42,10 @@ def measure() -> Iterator[Figure]:
 
         def seconds(command, file, topic):
             given = {"FILE": file, "ADDR": broker.address, "T": topic}
-            words = (given.get(w, w.replace("OUT", f"{folder}/out")) for w in command.split())
+            words = (
+                given.get(w, w.replace("OUT-T", f"OUT-{topic}").replace("OUT", f"{folder}/out"))
+                for w in command.split()
+            )
             return run_process(*TAGSTREAM, *words).seconds
 
         for command in COMMANDS:
