@@ -10,7 +10,7 @@ _kept: list[object] = []
 
 def starting() -> None:
     """Importing makes many objects and next to no garbage."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
 
 
 def started() -> None:

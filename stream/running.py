@@ -81,7 +81,8 @@ class _Run(Observer):
         self._models = _made(self._given, spec.seed)
         check_services(self._models, spec.operation)
         refuse_needless_limit(self._models, spec)
-        self._failures = FailureWatch(spec.max_errors)
+        # A group does not add up failed calls, so there the first ends the run.
+        self._failures = FailureWatch(0 if spec.operation.group else spec.max_errors)
         if isinstance(posts, Source) and posts.settle:
             spec = spec.updated(delay=max(spec.settings.delay, posts.settle))
         if not any(isinstance(model, Logged) for model in self._models.values()):

@@ -100,6 +100,9 @@ class Spec(TrafficSpec):
         if self.operation.checkpoint:
             self.refuse("would miss the posts before a checkpoint", "keep_predictions")
         if self.operation.group:
+            self.refuse(
+                "is not for a group, where the first failed call ends the run", "max_errors"
+            )
             moving = "would miss posts, which move between a group's workers: use --output-topic"
             self.refuse(moving, "predictions", "keep_predictions")
             whole = (

@@ -15,6 +15,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from tagstream import models, replay, stream
 from tagstream.cli.main import program
+from tagstream.models.adapters import CallFailed
 from tagstream.models.registry import named
 from tagstream.posts import InputError, TagstreamError, wire
 from tagstream.posts.batch import EMPTY, Batch
@@ -226,6 +227,18 @@ def test_model_slower_than_the_poll_interval_learns_nothing_twice(cluster, topic
 
     result = work(cluster, topic, Sleeper(), observers=[watcher, Present()])
     assert (result["Sleeper"]["scored"], Sleeper.learned, watcher.starts) == (100, 100, 1)
+
+
+def test_a_failed_call_ends_a_worker_since_the_group_would_not_count_it(cluster, topic):
+    class Flaky(Favourites):
+        def predict_one(self, x):
+            if x["resource"] == POSTS[300].resource:
+                raise CallFailed("timeout")
+            return []
+
+    send(Arrivals(POSTS), cluster, topic)
+    with pytest.raises(TagstreamError, match="failed 1 of"):
+        work(cluster, topic, Flaky())
 
 
 def test_worker_that_differs_from_its_group_is_refused(cluster, topic):
