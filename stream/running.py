@@ -18,7 +18,7 @@ from tagstream.replay.protocol import with_roles
 from tagstream.stream.checkpoint import Checkpoints, Counted, Identity, of_data
 from tagstream.stream.checkpoint.identity import as_options, of_observers, of_topic
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.observers import observers_for, with_judge
+from tagstream.stream.findings.observers import observers_for, with_past_scorer
 from tagstream.stream.findings.staleness import staleness_observers
 from tagstream.stream.findings.summary import tables
 from tagstream.stream.findings.table import make_folder, save_tables
@@ -173,7 +173,7 @@ class _Run(Observer):
 
             publisher = self._stack.enter_context(Publisher(spec.kafka.existing()[0], topic))
             observers.append(PredictionsTopic(publisher))
-        return with_judge(spec, [*observers, *notebook_progress()])
+        return with_past_scorer(spec, [*observers, *notebook_progress()])
 
     def _source_identity(self) -> Identity:
         spec, history = self.spec, self.spec.operation.warm_start

@@ -9,7 +9,7 @@ from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.post import Post
 from tagstream.stream.engine.lane import Lane
 from tagstream.stream.evaluation import Evaluation, record_output
-from tagstream.stream.findings.measuring import Figures, UserSums
+from tagstream.stream.findings.measuring import TalliedMeasures, UserSums
 from tagstream.stream.findings.significance import Significance
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result, figures_of
@@ -81,7 +81,7 @@ class SinceJoining(Observer):
     optional = True
 
     def __init__(self, observers: Sequence[Observer]) -> None:
-        self._originals = [one for one in observers if type(one) in (Figures, Significance)]
+        self._originals = [one for one in observers if type(one) in (TalliedMeasures, Significance)]
 
     def start(self, evaluation: Evaluation) -> None:
         settings, self._evaluation = evaluation.settings, evaluation
@@ -127,7 +127,7 @@ class _TestsOfAll(Significance):
 
 def _twin(original: Any, evaluation: Evaluation) -> UserSums:
     """An observer of the same measures that has counted nothing yet."""
-    twin: UserSums = Figures(original.measures, original.average)
+    twin: UserSums = TalliedMeasures(original.measures, original.average)
     if isinstance(original, Significance):
         names = list(evaluation.models)
         twin = _TestsOfAll(
@@ -137,6 +137,6 @@ def _twin(original: Any, evaluation: Evaluation) -> UserSums:
             resamples=original.resamples,
             seed=original.seed,
         )
-    twin.judge, twin.average = original.judge, original.average
+    twin.past_scorer, twin.average = original.past_scorer, original.average
     twin.start(evaluation)
     return twin

@@ -31,10 +31,10 @@ _MOST_NOTES = 512
 
 
 class MeasureObserver(Observer):
-    """An observer of some measures. The run gives it its `average`, and a `judge` if need be."""
+    """The run gives it its `average`, and a `past_scorer` if any of its measures needs the past."""
 
     average = "post"
-    judge: PastScorer | None = None
+    past_scorer: PastScorer | None = None
 
     def __init__(self, metrics: Any) -> None:
         self.measures = measures_of(metrics)
@@ -43,7 +43,7 @@ class MeasureObserver(Observer):
 
     @property
     def vocabulary(self) -> list[str]:
-        return self.judge.vocabulary if self.judge else []
+        return self.past_scorer.vocabulary if self.past_scorer else []
 
     def covered(self, evaluation: Evaluation) -> list[str]:
         """The models that it measures: not those that joined a resumed run, which come last."""
@@ -58,9 +58,9 @@ class MeasureObserver(Observer):
 
     def past_values(self, rows: NDArray[Any]) -> list[Floats]:
         """The latest round's values of each part that needs the past."""
-        if not self.judge and any(measure.needs_past for measure in self.measures):
+        if not self.past_scorer and any(measure.needs_past for measure in self.measures):
             raise InputError("measures of the past need `stream.evaluate` or `stream.run`")
-        found = self.judge.values if self.judge else {}
+        found = self.past_scorer.values if self.past_scorer else {}
         return [
             found[part.name][rows, : len(self.models)] for part in self.parts if part.needs_past
         ]
@@ -69,12 +69,10 @@ class MeasureObserver(Observer):
         """By post, model and part."""
         found, past_values = np.empty((len(self.parts), *outcomes.shape)), iter(past_values)
         for column, part in zip(found, self.parts, strict=True):
-            own = (
-                next(past_values)
-                if part.needs_past
-                else per_post(part.name, outcomes.ravel(), self.top)
-            )
-            column[:] = own.reshape(outcomes.shape)
+            if part.needs_past:
+                column[:] = next(past_values)
+            else:
+                column[:] = per_post(part.name, outcomes.ravel(), self.top).reshape(outcomes.shape)
         return np.moveaxis(found, 0, -1)
 
 
@@ -152,8 +150,8 @@ class UserSums(BufferedObserver):
         self._tally.load(arrays)
 
 
-class Figures(UserSums):
-    """Puts into the result the figures that the models' counts of outcomes cannot give."""
+class TalliedMeasures(UserSums):
+    """Adds to the result what counts of outcomes cannot give: means by user, novelty and so on."""
 
     def __init__(self, metrics: Any, average: str) -> None:
         super().__init__(metrics)

@@ -6,7 +6,7 @@ from typing import Any
 from tagstream.posts.errors import InputError
 from tagstream.stream.evaluation import Evaluation
 from tagstream.stream.findings.by_tag import ByTag, Disagreements
-from tagstream.stream.findings.measuring import Figures, MeasureObserver
+from tagstream.stream.findings.measuring import MeasureObserver, TalliedMeasures
 from tagstream.stream.findings.past_scorer import PastScorer
 from tagstream.stream.findings.sessions import DetectorScore
 from tagstream.stream.findings.significance import Significance, SignificanceForRegulars
@@ -28,7 +28,7 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
     every, first = [*REPORTED, *chosen], chosen[0] if chosen else measure_of("f1@5")
     found: list[Observer] = []
     if tallied := every if study.average == "user" else [m for m in chosen if m.needs_past]:
-        found.append(Figures(tallied, study.average))
+        found.append(TalliedMeasures(tallied, study.average))
     found.append(ChosenMeasures(chosen, spec))
 
     with_regulars = bool(paper and paper.regulars)
@@ -67,16 +67,16 @@ def observers_for(spec: Spec, models: Sequence[str]) -> list[Observer]:
     return found
 
 
-def with_judge(spec: Spec, observers: Sequence[Observer]) -> list[Observer]:
+def with_past_scorer(spec: Spec, observers: Sequence[Observer]) -> list[Observer]:
     """The observers, after one that counts the past's tags if any of their measures needs them."""
     measuring = [observer for observer in observers if isinstance(observer, MeasureObserver)]
     of_past = measures_of([m for one in measuring for m in one.measures if m.needs_past])
     if of_past and spec.operation.group:
         raise InputError(f"{of_past[0].name} needs every post in one process, so not with --group")
-    judge = PastScorer(of_past) if of_past else None
+    past_scorer = PastScorer(of_past) if of_past else None
     for observer in measuring:
-        observer.judge, observer.average = judge, spec.study.average
-    return [judge, *observers] if judge else list(observers)
+        observer.past_scorer, observer.average = past_scorer, spec.study.average
+    return [past_scorer, *observers] if past_scorer else list(observers)
 
 
 class ChosenMeasures(Observer):

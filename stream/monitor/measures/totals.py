@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from tagstream.stream.evaluation import Evaluation
-from tagstream.stream.findings.measuring import Figures
+from tagstream.stream.findings.measuring import TalliedMeasures
 from tagstream.stream.findings.observers import ChosenMeasures
 
 SHARE = 0.01
@@ -22,7 +22,7 @@ class Totals:
         chosen = [m for one in observers if isinstance(one, ChosenMeasures) for m in one.metrics]
         self.uncharted = [name for name in chosen if name not in charted]
         self._measures = [*charted, *self.uncharted]
-        self._tallier = next((one for one in observers if isinstance(one, Figures)), None)
+        self._tallier = next((one for one in observers if isinstance(one, TalliedMeasures)), None)
         self.by_user = bool(self._tallier and self._tallier.per_user)
         self._tallied: dict[str, dict[str, float | None]] = {}
         self._due = 0.0
