@@ -5,8 +5,7 @@ wherever it is unsure, and the rule then decides, so a value means the same in a
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagstream.posts import change
-from tagstream.posts.arrays import Integers, Mask, blank, content, matches, only_where, patched
+from tagstream.posts.arrays import Integers, Mask, blank, content, matches, patched
 from tagstream.posts.batch import EXTRAS, OPTIONAL_TEXTS, SCHEMA, concat_columns
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import columns, envelope
@@ -23,8 +22,16 @@ from tagstream.posts.fields.columns import Column, texts, typed
 from tagstream.posts.fields.layout import Layout
 from tagstream.posts.fields.list_columns import suggestion_lists, tag_lists
 from tagstream.posts.fields.lists import LIST, read_suggested, read_tags, read_topics
-from tagstream.posts.fields.markup import plain_text
 from tagstream.posts.fields.names import EXTRA, NONE
+from tagstream.posts.fields.rules import (
+    Rule,
+    list_rule,
+    name_rule,
+    no_topics,
+    only_empty_texts,
+    text_rule,
+    version_rules,
+)
 from tagstream.posts.fields.time_columns import unix_seconds
 from tagstream.posts.fields.times import Clock
 from tagstream.posts.fields.values import present, read_text
@@ -42,11 +49,6 @@ TYPES = {**dict(zip(SCHEMA.names, SCHEMA.types, strict=True)), **EXTRAS}
 _DELETED = Post("", "", EARLIEST_TIME, ())._asdict() | {"change": change.DELETE}
 _BETWEEN_COLUMNS = "\x1f"
 _TIME_OF_DAY = r"^\d\d?:\d\d"
-
-
-class _Rule(NamedTuple):
-    one: Callable[[Any], Any]
-    many: Callable[[pa.Array], pa.Array]
 
 
 class Fault(NamedTuple):
@@ -83,16 +85,16 @@ class Mapper:
         of_suggested = None if given == NONE else given
         # In the order of judging: a row without tags is no post, whatever else it lacks.
         self._rules = {
-            **_version_rules(layout),
-            "user": _name_rule("user"),
-            "time": _Rule(self._time, self._times),
-            "tags": _list_rule(read_tags, tag_lists, self.separator),
-            "resource": (_text_rule if layout.resource_is_link else _name_rule)("resource"),
-            "text": _text_rule("text", layout.is_html("text")),
-            "topics": _Rule(read_topics, _topics),
-            "body": _text_rule("body", layout.is_html("body")),
-            "suggested": _list_rule(read_suggested, suggestion_lists, of_suggested),
-            "extra_fields": _Rule(clean_extra_fields, _only_empty_texts),
+            **version_rules(layout),
+            "user": name_rule("user"),
+            "time": Rule(self._time, self._times),
+            "tags": list_rule(read_tags, tag_lists, self.separator),
+            "resource": (text_rule if layout.resource_is_link else name_rule)("resource"),
+            "text": text_rule("text", layout.is_html("text")),
+            "topics": Rule(read_topics, no_topics),
+            "body": text_rule("body", layout.is_html("body")),
+            "suggested": list_rule(read_suggested, suggestion_lists, of_suggested),
+            "extra_fields": Rule(clean_extra_fields, only_empty_texts),
         }
 
     def post(self, raw: Mapping[str, object]) -> dict[str, Any]:
@@ -262,60 +264,3 @@ def _with_date(date: object, time: object) -> object:
     if date is None or not re.match(_TIME_OF_DAY, str(time), re.ASCII):
         return time
     return f"{date if isinstance(date, str) else str(date)[:10]} {time}"
-
-
-def _version_rules(layout: Layout) -> dict[str, _Rule]:
-    """A change event may lack an id, since its key is one."""
-    is_event = "change" in layout.paths
-    clock = Clock("ms") if is_event and not layout.fields.changed_field else Clock()
-    if layout.fields.time_format or layout.fields.day_first is not None:
-        clock = clock if clock.unit else layout.fields.clock
-
-    def times(column: pa.Array) -> pa.Array:
-        seconds = unix_seconds(column, clock)
-        return pa.array(seconds, mask=np.isnan(seconds) & np.asarray(column.is_valid()))
-
-    return {
-        "change": _Rule(envelope.read_change, envelope.read_changes),
-        "id": (_text_rule if is_event else _name_rule)("id"),
-        "changed": _Rule(lambda value: np.nan if value in (None, "") else clock.read(value), times),
-    }
-
-
-def _name_rule(field: str) -> _Rule:
-    def one(value: object) -> str:
-        if not (name := read_text(value, field)):
-            raise InputError(f"the {field} is {'missing' if value is None else 'empty'}")
-        return name
-
-    def many(column: pa.Array) -> pa.Array:
-        names = texts(column)
-        return only_where(names, np.asarray(pc.binary_length(names)) > 0)
-
-    return _Rule(one, many)
-
-
-def _text_rule(field: str, is_html: bool = False) -> _Rule:
-    if not is_html:
-        return _Rule(lambda value: read_text(value, field), texts)
-    return _Rule(
-        lambda value: plain_text(pa.array([read_text(value, field)]))[0].as_py(),
-        lambda column: plain_text(texts(column)),
-    )
-
-
-def _list_rule(one: Any, many: Any, separator: str | None) -> _Rule:
-    return _Rule(partial(one, separator=separator), partial(many, separator=separator))
-
-
-def _only_empty_texts(column: pa.Array) -> pa.Array:
-    cells = texts(column)
-    return only_where(cells, np.asarray(pc.binary_length(cells)) == 0)
-
-
-def _topics(column: pa.Array) -> pa.Array:
-    """Only posts without topics take the shortcut."""
-    has_none = np.array(column.is_null())
-    if pa.types.is_map(column.type) or pa.types.is_list(column.type):
-        has_none |= np.diff(column.offsets) == 0
-    return only_where(blank(TYPES["topics"], len(column)), has_none)

@@ -44,11 +44,14 @@ class RecentPosts:
         """The stream's time at the end of each of the latest stretches of entries."""
         self._count: int = saved.get("count", 0)
         self._now: float = saved.get("now", -math.inf)
-        self._unread_until = -math.inf if unread_until is None else unread_until
+        self.unread_until: float | None = saved.get("unread_until", unread_until)
         if self._count:
             entries = np.frombuffer(base64.b64decode(saved["entries"]), _ENTRY)
             self._entries[: len(entries)] = entries
             _link_all(self._entries, self._links, self._heads, self._count)
+
+    def __len__(self) -> int:
+        return min(self._count, len(self._entries))
 
     def judge(
         self,
@@ -64,7 +67,8 @@ class RecentPosts:
         stream_times = np.maximum(np.maximum.accumulate(stream_times), self._now)
         ring = self._entries, self._links, self._heads, self._eras, self._count
         columns = ids, contents, records, changes, times, stream_times
-        self._count = _judge(*ring, self._unread_until, *columns, kinds)
+        unread_until = -math.inf if self.unread_until is None else self.unread_until
+        self._count = _judge(*ring, unread_until, *columns, kinds)
         self._now = float(stream_times[-1])
         return kinds
 
@@ -73,7 +77,7 @@ class RecentPosts:
             return {}
         entries = base64.b64encode(self._entries[: self._count].tobytes()).decode()
         found = {"count": self._count, "now": self._now, "eras": self._eras.tolist()}
-        return found | {"entries": entries}
+        return found | {"entries": entries, "unread_until": self.unread_until}
 
 
 def _array(kind: Any, readonly: bool = False) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tagstream.posts import change
 from tagstream.posts.arrays import Mask, changes, in_runs
@@ -13,6 +14,7 @@ from tagstream.posts.batch import Batch
 from tagstream.posts.durations import format_duration
 from tagstream.posts.identity import recent
 from tagstream.posts.identity.hashing import hashes_of
+from tagstream.posts.identity.recent import RecentPosts
 from tagstream.posts.identity.settling import Settling
 from tagstream.posts.waiting import Keys
 
@@ -63,7 +65,7 @@ class Versions:
         self.counts = defaultdict[int, Counter[str]](Counter)
         """The records that were no new post, and the posts that were left out, by partition."""
         self.counts |= {partition: Counter(own) for partition, own in saved.get("counts", ())}
-        self._recent = recent.RecentPosts(remembered, saved.get("recent", {}), unread_until)
+        self.recent = RecentPosts(remembered, saved.get("recent", {}), unread_until)
         self.settling = Settling(settle, remembered, saved.get("settling", {})) if settle else None
 
     @property
@@ -93,28 +95,36 @@ class Versions:
         posts = Batch(records.columns.drop_columns([*_OF_VERSIONS]))
         return keys, posts if self.settling else posts.replace(reached=posts.times)
 
+    def recall(self, records: Batch) -> None:
+        """Remember records from before the stream, and neither count them nor give them out."""
+        if len(records):
+            self._judged(np.full(len(records), -np.inf), records)
+
     def save(self) -> dict[str, Any]:
         return {
             "counts": [[partition, dict(own)] for partition, own in self.counts.items()],
-            "recent": self._recent.save(),
+            "recent": self.recent.save(),
             "settling": self.settling.save() if self.settling else {},
         }
 
     def _first_versions(self, keys: Keys, records: Batch) -> tuple[Keys, Batch]:
-        ids, digests, stated = map(records.numbers, ("id_hash", "digest", "change"))
-        changed = np.nan_to_num(records.numbers("changed"), nan=0.0)
-        copies = hashes_of(ids, digests, changed, stated.astype(np.int64))
-        judged = self._recent.judge(ids, digests, copies, stated, records.times, keys)
+        judged = self._judged(keys, records)
         kinds, is_new = judged % recent.EARLY, judged == recent.NEW
         if not (all_are_new := is_new.all()):
             for kind, name in _COUNTED_AS.items():
                 self._count(name, records, kinds == kind)
         if self.settling:
-            records = records.replace(changed=_times_of_storing(records))
+            records = _dated(records)
             self.settling.hold(keys[is_new], records[is_new])
             revises = np.isin(kinds, (recent.UNCHANGED, recent.EDIT, recent.DELETE))
             self.settling.revise(records[revises], judged[revises] >= recent.EARLY)
         return (keys, records) if all_are_new else (keys[is_new], records[is_new])
+
+    def _judged(self, keys: Keys, records: Batch) -> NDArray[np.uint8]:
+        ids, digests, stated = map(records.numbers, ("id_hash", "digest", "change"))
+        changed = np.nan_to_num(records.numbers("changed"), nan=0.0)
+        copies = hashes_of(ids, digests, changed, stated.astype(np.int64))
+        return self.recent.judge(ids, digests, copies, stated, records.times, keys)
 
     def _count(self, name: str, records: Batch, which: Mask) -> None:
         partitions = records.extra("partition")
@@ -139,6 +149,13 @@ def caveats_of(counts: Mapping[str, int], settle: float | None) -> tuple[str, ..
     return ()
 
 
+def _dated(records: Batch) -> Batch:
+    """With a `changed` for each. A plain record's `updated_at` is on the posts' own clock."""
+    is_plain, reached = records.numbers("change") == change.UNSTATED, records.numbers("reached")
+    reached = np.where(is_plain, np.fmax(reached, records.numbers("changed")), reached)
+    return records.replace(changed=_times_of_storing(records), reached=reached)
+
+
 def _times_of_storing(records: Batch) -> Keys:
     changed, sent = records.numbers("changed"), records.extra("sent")
     return np.where(np.isnan(changed), records.times if sent is None else sent, changed)
@@ -149,12 +166,15 @@ def _in_order_of_making(keys: Keys, records: Batch) -> Batch:
     if not len(tied := in_runs(changes(keys))):
         return records
     ids = records.numbers("id_hash")[tied]
-    by_id = ids.argsort(kind="stable")
+    by_id = ids.argsort()
     if not len(tied := np.sort(tied[by_id[in_runs(changes(ids[by_id]))]])):
         return records
     partitions = records.extra("partition")
-    columns = [records.numbers("change"), _times_of_storing(records), keys]
+    stated = records.numbers("change")
+    # A post that was never edited may have no `updated_at`.
+    is_dated = (stated != change.UNSTATED) | ~np.isnan(records.numbers("changed"))
+    columns = [stated, _times_of_storing(records), is_dated, keys]
     columns = columns if partitions is None else [partitions, *columns]
     order = np.arange(len(records))
     order[tied] = tied[np.lexsort([column[tied] for column in columns])]
-    return records[order]
+    return records if (order[tied] == tied).all() else records[order]

@@ -16,6 +16,7 @@ from tagstream.posts import InputError, role
 from tagstream.posts.batch import Batch
 from tagstream.posts.decoder import Decoder
 from tagstream.posts.fields import Fields
+from tagstream.transport.consuming import earlier
 from tagstream.transport.consuming.consumer import Topic
 from tagstream.transport.consuming.settings import Consuming
 from tagstream.transport.schemas import Decoding
@@ -111,6 +112,17 @@ def test_change_events_and_their_keys_in_binary(cluster, topic, registry, kind):
     assert (list(source), source.counts, source.rejected) == (POSTS, counts, 0)
 
 
+def test_updated_at_dates_an_edit(cluster, topic):
+    (post,) = dated(1e9)
+    edits = [plain(1, post._replace(tags=(f"{s}",)), updated_at=1e9 + s) for s in (5, 500)]
+    produce(cluster, topic, [(0, *record) for record in [plain(1, post, updated_at=1e9), *edits]])
+    produce(cluster, topic, [(0, *plain(2, post, updated_at=None))])
+    produce(cluster, topic, [(0, *plain(2, post._replace(tags=("b",)), updated_at=1e9 + 500))])
+    for settle, wanted in (None, ["a", "a"]), (60, ["5", "a"]):
+        source = Topic(cluster, topic, TO_END, Decoder(Fields(id_field="id", settle=settle)))
+        assert [post.tags[0] for post in source] == wanted
+
+
 def test_a_last_post_that_leaps_ahead_settles_like_any(cluster, topic):
     a, b, c = dated(1e9, 1e9 + 1, 1e9 + 9_000)
     edited = c._replace(tags=("b",))
@@ -119,14 +131,21 @@ def test_a_last_post_that_leaps_ahead_settles_like_any(cluster, topic):
     assert list(Topic(cluster, topic, TO_END, Decoder(Fields(settle=10)))) == [a, b, edited]
 
 
-def test_an_edit_of_a_post_from_before_the_start_is_not_scored(cluster, topic):
-    old, new = dated(1e9, 1e9 + 30)
+@pytest.mark.parametrize("remembered", [0, 10])
+def test_an_edit_of_a_post_from_before_the_start_is_not_scored(
+    cluster, topic, remembered, monkeypatch
+):
+    """With the earlier ids in reach it is known by its id, and else by coming late."""
+    monkeypatch.setattr(earlier, "REMEMBERED", remembered)
+    old, new, newer = dated(1e9, 1e9 + 30, 1e9 + 31)
     produce(cluster, topic, [(0, *plain(1, old))])
-    source = Topic(cluster, topic, Consuming("end", lateness=0), Decoder(BY_ID))
-    produce(cluster, topic, [(0, *plain(2, new)), (0, *plain(1, old._replace(tags=("b",))))])
-    batches = source.batches()
-    assert take(batches, 1) == [new]
-    wait_for(lambda: not len(next(batches)) and source.counts == {"edits": 1})
+    position = Topic(cluster, topic, Consuming("end"), Decoder(BY_ID)).position()
+    log = [plain(2, new), plain(3, newer)]
+    edit = old._replace(tags=("b",), time=new.time - 1 if remembered else old.time)
+    log.insert(0 if remembered else 1, plain(1, edit))
+    produce(cluster, topic, [(0, *record) for record in log])
+    source = Topic(cluster, topic, TO_END, Decoder(BY_ID), position=position)
+    assert (list(source), source.counts) == ([new, newer], {"edits": 1})
 
 
 def test_a_silent_topic_ends_its_snapshot_and_settles_its_posts(cluster, topic):

@@ -19,6 +19,7 @@ from tagstream.posts.source import Source
 from tagstream.transport import marks
 from tagstream.transport.consuming.by_sequence import BySequence
 from tagstream.transport.consuming.by_time import ByTime
+from tagstream.transport.consuming.earlier import recall_earlier
 from tagstream.transport.consuming.feed import Feed
 from tagstream.transport.consuming.merge import Merge
 from tagstream.transport.consuming.place import POSITION_VERSION, Place, locate
@@ -76,11 +77,7 @@ class Topic(Source):
     ) -> None:
         self.cluster, self.topic, self.name = cluster, topic, f"topic {topic}"
         self._consuming = consuming = consuming or Consuming()
-        for read in filter(None, (topic, consuming.suggestions_topic)):
-            if read in (consuming.dead_letter_topic, consuming.output_topic):
-                raise InputError(f"topic {read} cannot be both read and written to")
-        if topic == consuming.suggestions_topic:
-            raise InputError("--suggestions-topic must be another topic than that of the posts")
+        consuming.refuse_two_uses(topic)
         self._decoder = self._given_decoder = decoder = decoder or Decoder()
         if consuming.suggestions_topic:  # of which --suggested-field then speaks
             self._decoder = Decoder(replace(decoder.fields, suggested_field=NONE), decoder.codec)
@@ -135,8 +132,9 @@ class Topic(Source):
     @property
     def counts_by_partition(self) -> Mapping[int, Mapping[str, int]]:
         """The parts of `counts`, by where the records were."""
-        is_foreign = self._place and isinstance(self._merge, ByTime)
-        return self._merge.versions.counts if is_foreign else {}  # type: ignore[attr-defined]
+        if self._place and isinstance(self._merge, ByTime):
+            return self._merge.versions.counts
+        return {}
 
     @property
     def rejected_by_replayer(self) -> int:
@@ -176,6 +174,8 @@ class Topic(Source):
         place = yield from self._wait_for_topic()
         consuming, merge = self._consuming, self._merge
         stops = place.ends if consuming.stop_at_end else None
+        if isinstance(merge, ByTime) and self._decoder.fields.names_an_id:
+            recall_earlier(self.cluster, self.topic, place, merge)
         with ExitStack() as stack:
             stack.callback(setattr, self, "_dead_letters", None)
             if name := consuming.dead_letter_topic:

@@ -67,6 +67,14 @@ class Consuming(Options):
         if self.stop_at_end and self.follow:
             raise InputError("give --stop-at-end or --follow, not both")
 
+    def refuse_two_uses(self, topic: str) -> None:
+        """Raise if a topic that is read, such as this one of the posts, has another use too."""
+        if topic == self.suggestions_topic:
+            raise InputError("--suggestions-topic must be another topic than that of the posts")
+        for read in filter(None, (topic, self.suggestions_topic)):
+            if read in (self.dead_letter_topic, self.output_topic):
+                raise InputError(f"topic {read} cannot be both read and written to")
+
     def refuse_unused(self, topic: str, is_replay: bool) -> None:
         """Raise if an option was given that is only for the other kind of topic."""
         if is_replay:
