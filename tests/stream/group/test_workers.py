@@ -15,7 +15,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from tagstream import models, replay, stream
 from tagstream.cli.main import program
-from tagstream.models.adapters import CallFailed
+from tagstream.models.answers import CallFailed
 from tagstream.models.registry import named
 from tagstream.posts import InputError, TagstreamError, wire
 from tagstream.posts.batch import EMPTY, Batch
