@@ -50,7 +50,7 @@ def _mixed(state: Any, word: Any) -> Any:
 
 
 @inlined
-def _word(data: Any, start: Any, length: int) -> Any:
+def _word(data: Any, start: Any, length: Any) -> Any:
     word = uint64(0)
     for byte in range(length):
         word |= uint64(data[uint64(start + byte)]) << uint64(8 * byte)

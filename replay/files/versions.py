@@ -1,5 +1,6 @@
 """Rows that may be versions of one post, as in an export of a topic, to each post once."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,6 +17,8 @@ from tagstream.replay.options import ReadOptions
 
 if TYPE_CHECKING:
     from tagstream.posts.identity.versions import Versions
+
+logger = logging.getLogger(__name__)
 
 _UNDATED_EDITS = (
     "An edit with its post's own time was taken to be as late as the rows above it. If the rows "
@@ -54,6 +57,10 @@ def first_versions(
         posts = (filters.without_tags(some, options.drop_tags) for some in posts)
     spool, counts = Spool(posts), versions.totals
     rows.close()
+    if counts:
+        logger.info(
+            "Rows that gave no post: %s.", ", ".join(f"{k}: {n:,}" for k, n in counts.items())
+        )
     guessed = (_UNDATED_EDITS,) * bool(settle and counts.get("edits") and not is_dated)
     return FirstVersions(spool, counts, caveats_of(counts, settle) + guessed)
 
