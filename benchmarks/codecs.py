@@ -23,12 +23,12 @@ from tagstream.transport.settings import Cluster
 from tagstream.transport.topics import Topics
 from tests.support.registry import POST_SCHEMAS, apicurio, as_record, framed, message_classes
 
-POSTS = 200_000
+POSTS = 500_000
 REPEATS = 3
 
 
 def measure() -> Iterator[Figure]:
-    files = {"synthetic": synthetic_file(scaled(500_000)), "lobsters": lobsters()}
+    files = {"synthetic": synthetic_file(scaled(POSTS)), "lobsters": lobsters()}
     with LocalBroker() as broker, Topics(Cluster(broker.address)) as topics, apicurio() as registry:
         for name, file in files.items():
             posts = first_posts(file, scaled(POSTS))

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import re
 import ssl
 import time
 import urllib.request
@@ -27,6 +28,10 @@ _MOST_REFERENCES = 1_000
 _MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 _BUSY = (408, 429)
 _UNKNOWN = range(40401, 40404)  # subject, version, schema
+_USED_SETTINGS = re.compile(
+    r"url|ssl_.*|basic_auth_user_info|bearer_auth_(token|logical_cluster|identity_pool_id)"
+    r"|.*_credentials_source"  # which follows from the others
+)
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +48,8 @@ class Registry:
     ) -> None:
         self._servers, self._patience = list(servers), patience
         self._headers = _authorization(login, settings)
+        if unused := sorted(name for name in settings if not _USED_SETTINGS.fullmatch(name)):
+            log.info(f"These settings of the schema registry are not used: {', '.join(unused)}.")
         handlers = []
         if any(server.startswith("https") for server in servers):
             handlers.append(urllib.request.HTTPSHandler(context=_tls_context(settings)))

@@ -4,6 +4,7 @@ import pkgutil
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -117,8 +118,19 @@ class Decoding(Schemas):
             codec: Codec = Custom(self.decoder.load())
         elif self.schema:
             codec = SchemaFile(self.schema, self.schema_message)
+        elif self.schema_registry or "url" in cluster.registry_settings:
+            registry = cache(partial(self._needed_registry, cluster))
+            codec = Framed(lambda schema_id: registry().schema(schema_id))
         else:
-            registry = self.registry(cluster)
-            codec = Framed(registry.schema) if registry else Unframed()
+            codec = Unframed()
         codec.option = next((self.definitions()[name].flag for name in self.given()), None)
         return codec
+
+    def _needed_registry(self, cluster: Cluster) -> Any:
+        """Not before a record is framed: shared client settings may be for other programs."""
+        from tagstream.posts.codecs import SetupError
+
+        try:
+            return self.registry(cluster)
+        except InputError as error:
+            raise SetupError(str(error)) from None

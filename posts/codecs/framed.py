@@ -60,9 +60,9 @@ class Framed(Codec):
     def parse_key(self, key: bytes) -> Record | str:
         try:
             codec, start = self._opened(key)
+            return codec.parse_key(key[start:])
         except InputError:  # a number in binary begins with zeros too
             return super().parse_key(key)
-        return codec.parse_key(key[start:])
 
     def split(self, values: pa.Array) -> tuple[pa.Array, Integers]:
         plain = np.flatnonzero(~(framed := _are_framed(values)))

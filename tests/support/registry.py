@@ -56,7 +56,7 @@ def as_record(kind, post):
     """A post as `framed` takes it for one of `POST_SCHEMAS`."""
     when = datetime.fromtimestamp(post.time, UTC)
     names = {"user": post.user, "resource": post.resource, "text": post.text}
-    return names | {"time": when if kind == "avro" else when.isoformat(), "tags": list(post.tags)}
+    return names | {"time": when.isoformat() if kind == "json" else when, "tags": list(post.tags)}
 
 
 def apicurio_jar():
@@ -124,6 +124,13 @@ def message_classes(files):
     return message_factory.GetMessages(compiled.file, descriptor_pool.DescriptorPool())
 
 
+def _as_message(kind, record):
+    from google.protobuf.json_format import ParseDict
+
+    is_native = isinstance(record.get("time"), datetime)  # which is several times quicker
+    return kind(**record) if is_native else ParseDict(record, kind())
+
+
 def framed(registry, kind, schema, records, subject=None):
     """Each record as Confluent's serialiser writes it, after registering its schema.
 
@@ -146,13 +153,12 @@ def framed(registry, kind, schema, records, subject=None):
         serialise = JSONSerializer(schema, client, conf=by_topic)
     else:
         from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
-        from google.protobuf.json_format import ParseDict
 
         if isinstance(schema, str):
             classes = message_classes({f"{secrets.token_hex(4)}.proto": schema})
             last = schema.rpartition("\nmessage ")[2].split()[0]
             schema = next(c for name, c in classes.items() if name.rpartition(".")[2] == last)
         serialise = ProtobufSerializer(schema, client, by_topic)
-        records = [ParseDict(r, schema()) if isinstance(r, dict) else r for r in records]
+        records = [_as_message(schema, r) if isinstance(r, dict) else r for r in records]
     context = SerializationContext(subject or f"test-{secrets.token_hex(6)}", "value")
     return [serialise(record, context) for record in records]

@@ -47,7 +47,7 @@ def as_kind(registry, kind, posts):
     return framed(registry, kind, POST_SCHEMAS[kind], [as_record(kind, post) for post in posts])
 
 
-def codec_of(url, **settings):
+def codec_of(url, /, **settings):
     return Decoding(schema_registry=url).codec(Cluster("localhost", registry_settings=settings))
 
 
@@ -154,6 +154,7 @@ def test_keys(registry, avro):
     codec, (text,) = codec_of(registry), framed(registry, "avro", '"string"', ["k1"])
     assert codec.parse_key(avro[0])["user"] == POSTS[0].user
     assert [*map(codec.parse_key, [text, b"k2", b'{"id": 3}'])] == ["k1", "k2", {"id": 3}]
+    assert codec.parse_key(number := avro[0][:5] + b"\0\0\7") == number.decode()
 
 
 def test_unusable_records_go_to_the_dead_letters(registry, cluster, topic, avro):
@@ -173,6 +174,13 @@ def test_without_a_registry_the_error_names_the_option(cluster, topic, avro, cou
     with pytest.raises(TagstreamError, match="--schema-registry") as caught:
         evaluate(cluster, topic)
     assert caught.value.exit_code == 2
+
+
+def test_registry_settings_matter_only_once_a_record_is_framed(avro):
+    codec = codec_of(None, url="mock://tests")
+    assert agreeing(codec, [*map(line, POSTS)]) == (POSTS, [])
+    with pytest.raises(SetupError, match="a registry's URL is"):
+        codec.parse(avro[0])
 
 
 def test_a_wrong_url_rejects_no_record(registry, avro):
