@@ -28,7 +28,7 @@ from tagstream.stream.monitor.watching import watching
 from tagstream.stream.observer import Observer
 from tagstream.stream.predictions import PredictionsFile, PredictionsTable, PredictionsTopic
 from tagstream.stream.progress import notebook_progress
-from tagstream.stream.result import Interrupted, Result
+from tagstream.stream.result import Interrupted, Result, counted
 from tagstream.stream.scoring.measures import of_outcomes
 from tagstream.stream.services import FailureWatch, check_services, refuse_needless_limit
 from tagstream.stream.serving.saving import model_files, save_models
@@ -130,6 +130,9 @@ class _Run(Observer):
         result.settings |= spec.protocol.given() if self._is_topic else spec.protocol.summary()
         if self._data is not None:
             result.fingerprint = self._data.fingerprint
+            counts = counted(self._data.counts)  # which a replay through Kafka does not carry
+            result.extras |= counts.pop("extras")
+            vars(result).update(counts)
         if spec.fingerprint not in (None, result.fingerprint):
             result.caveats.append(f"The data is not that of the fingerprint {spec.fingerprint}.")
 

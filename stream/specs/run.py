@@ -97,6 +97,8 @@ class Spec(TrafficSpec):
         super().__post_init__()
         if not (self.study.intervals or self.study.against or self.suite):
             self.refuse("needs --intervals or --against", "confidence", "resamples")
+        if self.protocol.protocol == "last-post":
+            self.refuse("withholds tags, and last-post asks after the stream's end", "settle")
         if self.operation.checkpoint:
             self.refuse("would miss the posts before a checkpoint", "keep_predictions")
         if self.operation.group:

@@ -155,6 +155,14 @@ def test_a_silent_topic_ends_its_snapshot_and_settles_its_posts(cluster, topic):
     assert take(source.batches(), 10) == POSTS[:10]
 
 
+def test_an_exports_counts_are_kept_through_kafka(cluster):
+    log, counts = history(POSTS[:50])
+    events = [orjson.loads(value) for *_, value in log if value]
+    assert stream.evaluate(events, ["mp"], kafka=cluster.address).edits == counts["edits"] > 0
+    with pytest.raises(InputError, match="--settle withholds tags"):
+        stream.evaluate(events, ["mp"], protocol="last-post", settle="1h")
+
+
 def test_workers_counts_add_up(cluster, topic):
     log, counts = history(POSTS)
     produce(cluster, topic, log, 4)
