@@ -177,6 +177,13 @@ def test_a_post_of_the_warm_start_is_known_after_an_edit(tmp_path):
     assert stream.evaluate(table, ["mp"], id_field="id", warm_start=file).posts == 1
 
 
+def test_settled_posts_can_be_tuned_on(tmp_path):
+    lines = [value for *_, value in history(some_posts(300))[0] if value]
+    (file := tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
+    found = printed_json("tune", file, "-m", "bll:d=0.4|0.5", "--settle", "10s", "--jobs", 1)
+    assert found["later"]["settings"]["delay"] == 10
+
+
 def test_options_that_need_ids_are_refused_without():
     with pytest.raises(InputError, match="--settle needs each post's id"):
         replay.read(some_posts(3), settle="1h")

@@ -173,7 +173,7 @@ def _protocol(experiment: Experiment, cell: Cell) -> str:
     if cell.period:
         said.append(f"grids tuned for {metric_title(reported(experiment)[0])} on the posts before")
     others = [*protocol.updated(protocol="online", score_last=None, seed=0).command_line()]
-    others += [*settings.command_line(), *experiment.reading.command_line()]
+    others += [*settings.updated(settle=None).command_line(), *experiment.reading.command_line()]
     if others:
         said.append(f"with {' '.join(others)}")
     said.append(f"the mean over {experiment.average}s")

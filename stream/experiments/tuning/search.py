@@ -124,7 +124,8 @@ def run_tuning(
 
     source, shown = open_posts(spec, posts), public_names(makers)
     chosen = {"metrics": [spec.metric], "average": spec.average}
-    later = Spec.among(spec.settings.values() | Protocol.among(spec.values()).values() | chosen)
+    settings = spec.settings.values() | {"settle": None}  # the posts come settled; `delay` stays
+    later = Spec.among(settings | Protocol.among(spec.values()).values() | chosen)
     figures = {}
     with TemporaryDirectory(prefix="tagstream-") as folder:
         shared = SharedPosts(source, Path(folder, "posts.arrows"))
