@@ -162,7 +162,7 @@ def _planted(url: str) -> Iterator[Figure]:
 def _stages(service: str) -> Iterator[Figure]:
     part = SECONDS / 2
     shapes = {
-        "stages and a ramp": ["--stages", f"500:{part},500-1000:{part},1000:{part},300:{part}"],
+        "stages and a ramp": ["--stages", f"500:{part},500-2000:{part},2000:{part},300:{part}"],
         "bursts": ["--rate", 300, "--burst", f"2000:{part / 2}/{part}", "--duration", SECONDS],
         "Poisson arrivals": ["--stages", f"500:{part},2000:{part}", "--arrivals", "poisson"],
         "the daily rhythm": [
