@@ -11,6 +11,7 @@ import os
 import secrets
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -93,6 +94,22 @@ def parse(file: IO[bytes], kind: str, place: str) -> Any:
         *(KeyError, TypeError, ValueError, OverflowError),
     ) as error:
         raise Damaged(f"{place} is damaged, or is not a {kind}: {error}") from None
+
+
+def files_of(folder: Path) -> list[tuple[str, NDArray[np.uint8]]]:
+    """All that is in a folder, in a form that an archive can hold."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return [(str(file.relative_to(folder)), np.fromfile(file, np.uint8)) for file in files]
+
+
+def put_files(folder: Path, files: Iterable[tuple[str, NDArray[np.uint8]]]) -> None:
+    """Write what `files_of` gave."""
+    for name, content in files:
+        file = folder / name
+        if not file.resolve().is_relative_to(folder.resolve()):
+            raise ValueError(f"it names a file outside the model's folder, {name}")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.data)
 
 
 def _array(member: bytes) -> NDArray[Any]:

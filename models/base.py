@@ -3,9 +3,10 @@
 import copy
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from river import base
@@ -38,11 +39,39 @@ class CompiledModel(base.Estimator):
     parts of everyone's (`shared`), or all of every post, so that one worker runs it (`whole`)."""
 
     reads_text: bool = False
-    """Whether the kernel is given words, text, link and topics."""
+    """Whether the kernel is given words, text, body, link and topics."""
+
+    @property
+    def needs_supplies(self) -> bool:
+        """Whether the kernel needs work done in Python before each call."""
+        return False
+
+    @property
+    def parts(self) -> Sequence[Any]:
+        """The models that it asks and teaches from Python."""
+        return ()
+
+    @property
+    def caveats(self) -> Sequence[str]:
+        """What a result should say about this model's figures."""
+        return ()
 
     @abstractmethod
     def describe(self) -> Kernel:
         """Describe the kernel for this model's parameters."""
+
+    def own_kernel(self) -> Kernel:
+        """`describe`, for this model's own state and not as a part of another kernel."""
+        return self.describe()
+
+    def save_parts(self, folder: Path) -> None:
+        """Write what its `parts` have learned."""
+
+    def load_parts(self, folder: Path) -> None:
+        """Go on from what `save_parts` wrote, once the state has been restored."""
+
+    def _supply(self, x: Mapping[str, Any], tags: bytes = b"") -> None:
+        """Under the lock, get ready to predict `x`, or to learn it with these packed tags."""
 
     def learn_one(self, x: Mapping[str, Any], y: Iterable[str]) -> None:
         """Learn that the post `x` has the tags `y`.
@@ -54,6 +83,8 @@ class CompiledModel(base.Estimator):
         if tags:
             try:  # as in `predict_one`
                 live.lock.acquire()
+                if live.needs_supplies:
+                    self._supply(x, tags)
                 (live.learn or live.bind_learn())(user, resource, time, content, tags)
             finally:
                 live.lock.release()
@@ -70,6 +101,11 @@ class CompiledModel(base.Estimator):
     def lock(self) -> AbstractContextManager[Any]:
         """Hold this to read `state`, or to make several calls with no other thread's between."""
         return self._live.lock
+
+    @property
+    def parts_lock(self) -> AbstractContextManager[Any]:
+        """Hold this to call its `parts`, which may be slow. Do not wait for `lock` meanwhile."""
+        return self._live.parts_lock
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -183,6 +219,8 @@ class Recommender(CompiledModel):
         user, resource, time, content = pack(x, live.reads_text)
         try:  # `with` costs 4% more; acquiring within lets no Ctrl-C leave the lock held
             live.lock.acquire()
+            if live.needs_supplies:
+                self._supply(x)
             return (live.predict or live.bind_predict())(user, resource, time, content, top)
         finally:
             live.lock.release()

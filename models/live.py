@@ -1,6 +1,7 @@
 """A kernel with its memory, as a model holds it from its first use on."""
 
 import math
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -26,11 +27,13 @@ class LiveKernel:
     learn: Callable[..., None] | None
 
     def __init__(self, model: Any, vocabulary: Vocabulary) -> None:
-        self._kernel, self.reads_text = model.describe(), model.reads_text
+        self._kernel, self.reads_text = model.own_kernel(), model.reads_text
+        self.needs_supplies = model.needs_supplies
         if not isinstance(self._kernel, Kernel):
             name = type(model).__name__
             raise TagstreamError(f"{name}.describe must return a Kernel, not {self._kernel!r}")
         self.lock = vocabulary.lock
+        self.parts_lock = threading.RLock()
         self._take(vocabulary, self._new_state(vocabulary, not is_ours(type(model))))
 
     def bind_predict(self) -> Callable[..., list[str]]:

@@ -58,6 +58,11 @@ def pack_tags(tags: Iterable[str]) -> bytes:
     return packed
 
 
+def unpack_tags(packed: bytes) -> list[str]:
+    """The tags that `pack_tags` was given, as `clean_tags` gives them."""
+    return sorted({tag.decode() for tag in packed.split(SEPARATOR) if tag})
+
+
 class _PackedTags(dict[str, bytes]):
     """Remembers how the latest tags were cleaned and packed."""
 

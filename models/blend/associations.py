@@ -1,16 +1,14 @@
-"""Which tags go with which cues, in bounded space. A cue is any hash: of a word, a host, a tag."""
+"""Which tags go with which cues, in bounded space."""
 
 import math
 
+from tagstream.models.blend.cues import CueTable, key_of
 from tagstream.models.blend.sheet import Sheet
 from tagstream.models.blend.signals import Evidence
-from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled, erase
+from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled
 from tagstream.models.parts.events import Weighted
-from tagstream.models.parts.names import scramble
 from tagstream.models.parts.tables import ByTerm
 
-WAYS = 4  # the places that a cue may take in the table
-MOST_CUES = 2**18
 SLOWING = 0.2  # of a link's steps, as its count grows
 BASE_ODDS = 20.0  # against a tag of which the cues say nothing
 
@@ -19,66 +17,6 @@ class Link(Struct):
     tag: Int32
     count: Float32
     weight: Float32
-
-
-class Cue(Struct):
-    key: Int32
-    posts: Int32  # 0 in a free place
-    links: Vec[Link]
-
-    def admit(self, tag: int, weight: float, most: int) -> None:
-        """Link a tag, unless it is linked. Once full, the rarest link wears down and gives way."""
-        rarest, least = 0, math.inf
-        for slot in range(len(self.links)):
-            link = self.links[slot]
-            if link.tag == tag:
-                return
-            if link.count < least:
-                rarest, least = slot, link.count
-        link = self.links.push() if len(self.links) < most else self.links[rarest]
-        if link.count > 1:
-            link.count -= 1
-        else:
-            link.tag, link.count, link.weight = tag, 1.0, weight
-
-
-class CueTable(Struct):
-    """A hash table that grows to `MOST_CUES`. A cue that finds no place takes a rare one's."""
-
-    places: Vec[Cue]
-    taken: int
-
-    def find(self, key: int) -> int:
-        """The cue's place, or else the best one for it."""
-        first = key * WAYS & len(self.places) - 1
-        best = first
-        for place in range(first, first + WAYS):
-            if self.places[place].key == key:
-                return place
-            if self.places[place].posts < self.places[best].posts:
-                best = place
-        return best
-
-    def get(self, key: int) -> Cue:
-        place = self.find(key) if len(self.places) else -1
-        return self.places.get(place if self.places.get(place).key == key else -1)
-
-    def at(self, key: int) -> Cue:
-        if len(self.places) <= min(2 * self.taken, MOST_CUES // 2):
-            self._double()
-        cue = self.places[self.find(key)]
-        if cue.key != key:
-            self.taken += cue.posts == 0
-            erase(cue)
-            cue.key = key
-        return cue
-
-    def _double(self) -> None:
-        old = len(self.places)
-        self.places.pad(max(2 * old, 1024))
-        for place in range(old):
-            if self.places[place].key * WAYS & old:
-                self.places.swap(place, old + place)
 
 
 class Finding(Struct):
@@ -96,7 +34,7 @@ class Associations(Struct):
     most_links: int
     is_picky: bool  # whether a cue that points nowhere in particular, such as "the", has less say
     bias_rate: float
-    table: CueTable
+    table: CueTable[Link]
     biases: ByTerm[Float32]
     cues: Scratch[Vec[Weighted]]
     found: Scratch[Sheet[Finding]]
@@ -107,7 +45,7 @@ class Associations(Struct):
 
     def cue(self, name: int, weight: float) -> None:
         """Add a cue, unless it is there already."""
-        key = (scramble(name) & 0x3FFFFFFF) + 1
+        key = key_of(name)
         for cue in self.cues:
             if cue.key == key:
                 return
@@ -158,9 +96,26 @@ class Associations(Struct):
                 link.count += finding.is_given
                 link.weight += step * finding.error / math.sqrt(1 + link.count * SLOWING)
             for tag in tags:
-                cue.admit(tag, step * self.found.at(tag).error, self.most_links)
+                _admit(cue.links, tag, step * self.found.at(tag).error, self.most_links)
 
 
 @compiled
 def _chance(logit: float) -> float:
     return 1 / (1 + BASE_ODDS * math.exp(-logit))
+
+
+@compiled
+def _admit(links: Vec[Link], tag: int, weight: float, most: int) -> None:
+    """Link a tag, unless it is linked. Once full, the rarest link wears down and gives way."""
+    rarest, least = 0, math.inf
+    for slot in range(len(links)):
+        link = links[slot]
+        if link.tag == tag:
+            return
+        if link.count < least:
+            rarest, least = slot, link.count
+    link = links.push() if len(links) < most else links[rarest]
+    if link.count > 1:
+        link.count -= 1
+    else:
+        link.tag, link.count, link.weight = tag, 1.0, weight

@@ -2,8 +2,20 @@
 
 import numpy as np
 
-from tagstream.models.native import Byte, Int32, Struct, Vec, compiled, copy_bytes, erase, view
+from tagstream.models.blend.cues import key_of
+from tagstream.models.native import (
+    Byte,
+    Int32,
+    Struct,
+    Vec,
+    View,
+    compiled,
+    copy_bytes,
+    erase,
+    view,
+)
 from tagstream.models.parts.events import TaggedPost
+from tagstream.models.parts.names import digest
 from tagstream.models.parts.tickets import drop_blanks, ticket_of
 
 LEVELS_PER_DOUBLING = 16
@@ -17,8 +29,14 @@ def level(value: np.float32) -> int:
     return min((bits >> 19) - 127 * LEVELS_PER_DOUBLING, 255)
 
 
+@compiled
+def stand_in(text: View) -> int:
+    """A negative number for a tag that has no id."""
+    return -key_of(digest(text))
+
+
 class Example(Struct):
-    tags: Vec[Int32]
+    tags: Vec[Int32]  # ids, and then the `stand_in` of each tag that was new
     levels: Vec[Byte]  # of each tag's signals
     given: int  # a bit for each tag that the post turned out to have
     weight: float
@@ -33,8 +51,9 @@ class Example(Struct):
     def reveal(self, post: TaggedPost) -> None:
         self.given = 0
         for tag in post.tags:
+            as_new = stand_in(post.names.terms.get(tag))
             for slot in range(len(self.tags)):
-                self.given |= (self.tags[slot] == tag) << slot
+                self.given |= (self.tags[slot] == tag or self.tags[slot] == as_new) << slot
         self.weight = 6 / (5 + len(post.tags))  # as a hit counts in F1@5
 
 

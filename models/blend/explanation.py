@@ -4,19 +4,18 @@ import numpy as np
 
 from tagstream.models.blend.examples import LEVELS_PER_DOUBLING
 from tagstream.models.blend.network import INPUT_PER_LEVEL, INPUTS, OUTPUT, UNITS
-from tagstream.models.blend.signals import PRIOR, SCALES, WIDTH
+from tagstream.models.blend.signals import PAIRS, PRIOR, SCALES, WIDTH
 from tagstream.models.native import State
 
 _IS_CONTEXT = np.array([signal.startswith("context.") for signal in SCALES])
 
 
-def credits_of(state: State, tag: int) -> dict[str, float]:
+def credits_of(state: State, slot: int) -> dict[str, float]:
     """What each signal adds to the score of a candidate of the latest prediction.
 
     These are integrated gradients from a tag with no signals in the same context. With one hidden
     layer they are exact: along the straight path, each unit is active for a known part of the way.
     """
-    slot = state["kernel.example.tags"].tolist().index(tag)
     levels = state["kernel.example.levels"][slot * WIDTH : (slot + 1) * WIDTH].astype(float)
     weights = state["kernel.network.average"][:OUTPUT].reshape(INPUTS, UNITS).astype(float)
     weights, bias = weights[:WIDTH], weights[WIDTH]
@@ -36,4 +35,6 @@ def credits_of(state: State, tag: int) -> dict[str, float]:
     if parts.any():
         credits += credits[PRIOR] * parts / parts.sum()
         credits[PRIOR] = 0
-    return {name: credit for name, credit in zip(SCALES, credits.tolist(), strict=True) if credit}
+    named = dict(zip(SCALES, credits.tolist(), strict=True))
+    named[PAIRS] = state["kernel.pairs.corrections"][slot].item()
+    return {name: credit for name, credit in named.items() if credit}

@@ -1,44 +1,42 @@
-"""`blend` as a River estimator, and its settings."""
+"""`blend` as a River estimator."""
 
-from collections.abc import Mapping
-from typing import Any
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from tagstream.models.adapters.combined import as_part, can_save
+from tagstream.models.answers import CallFailed
 from tagstream.models.base import TOP, Recommender
-from tagstream.models.blend.associations import Associations
-from tagstream.models.blend.candidates import Candidates
+from tagstream.models.blend import supplies
+from tagstream.models.blend.adviser import Adviser
 from tagstream.models.blend.explanation import credits_of
-from tagstream.models.blend.network import Network
-from tagstream.models.blend.ranker import Ranker
-from tagstream.models.blend.signals import GROUP_TYPES, GROUPS, SCALES, Candidate
-from tagstream.models.blend.sources.related import RelatedSource
-from tagstream.models.blend.sources.text import TextSource
-from tagstream.models.blend.sources.user import UserSource
-from tagstream.models.bll import base_level
-from tagstream.models.parameters import choice, whole
-from tagstream.models.parts.chance import Chance
+from tagstream.models.blend.settings import new_ranker
+from tagstream.models.blend.signals import GROUPS
+from tagstream.models.encoding.encoder import load_encoder, text_of
+from tagstream.models.packing import unpack_tags
+from tagstream.models.parameters import choice, flag, whole
 from tagstream.models.parts.kernel import Kernel
+from tagstream.models.parts.ranking import FIRST_NEW
+from tagstream.models.registry import Model
+from tagstream.models.vocabulary import text_at
+from tagstream.posts.errors import InputError
 
-CANDIDATES = 40
-
-PRIOR = {
-    "user.activation": 1.0,
-    "resource.share": 1.0,
-    "popularity.share": 0.2,
-    "words.mean": 0.7,
-    "words.chance": 0.3,
-    "following.mean": 0.3,
-    "preceding.mean": 0.3,
-    "own_following.mean": 0.3,
-    "mention.rate": 1.0,
-}
-"""The mixture that chooses the candidates, and ranks them until the network has learned better."""
+ENCODER_CAVEAT = (
+    "The encoder {} was trained beforehand, perhaps on later text than these posts or on the posts "
+    "themselves. Figures that use it may be higher than they could have been at the time."
+)
 
 
 class Blend(Recommender):
-    """Learns from the stream how to weigh the user's, the resource's and the title's signals.
+    """Learns from the stream how to weigh the user's, the resource's and the text's signals.
 
-    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 40
-    candidates, all of which have been someone's tag.
+    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 48
+    tags that someone has used, and a few phrases of the text that nobody has.
 
     Parameters
     ----------
@@ -46,6 +44,13 @@ class Blend(Recommender):
         Fixes the network's first weights, and which past posts it trains on again.
     without
         Groups of signals to leave out, joined by `+`, to see what they are worth.
+    encoder
+        A pretrained sentence encoder in ONNX form: a folder, or a name on the Hugging Face hub
+        such as `Xenova/all-MiniLM-L6-v2`.
+    cache
+        Whether the encoder's vectors are kept on disk, so that the next run is faster.
+    adviser
+        Any other model. It learns every post, and its scores are among the signals.
 
     Examples
     --------
@@ -61,41 +66,57 @@ class Blend(Recommender):
     scope = "whole"
     reads_text = True
 
-    def __init__(self, seed: int = 0, without: str | None = None) -> None:
+    encoder: str | None = None  # these three are for a pickle that has none of them
+    cache = True
+    adviser: Any = None
+
+    def __init__(
+        self,
+        seed: int = 0,
+        without: str | None = None,
+        encoder: str | os.PathLike[str] | None = None,
+        cache: bool = True,
+        adviser: Model | str | None = None,
+    ) -> None:
         self.seed = whole("seed", seed, 0, 2**63 - 1)
         self.without = without
         for group in self._left_out:
             choice("without", group, *GROUPS)
+        if encoder is not None and not (isinstance(encoder, str | os.PathLike) and str(encoder)):
+            raise InputError(f"encoder must be a folder or a name on the hub, not {encoder!r}")
+        self.encoder = None if encoder is None else os.fspath(encoder)
+        self.cache = flag("cache", cache)
+        if not (self.cache or self.encoder):
+            raise InputError("cache is about an encoder's vectors, so it needs encoder=NAME")
+        self.adviser = None if adviser is None else as_part(adviser, seed)
 
     @property
     def _left_out(self) -> list[str]:
         return [] if self.without is None else str(self.without).split("+")
 
+    @property
+    def parts(self) -> Sequence[Any]:
+        return () if self.adviser is None else (self.adviser,)
+
+    @property
+    def needs_supplies(self) -> bool:
+        return bool(self.encoder or self.parts)
+
+    @property
+    def caveats(self) -> Sequence[str]:
+        return [ENCODER_CAVEAT.format(self.encoder)] if self.encoder else []
+
     def describe(self) -> Kernel:
-        candidates = Candidates(
-            most=CANDIDATES,
-            scales=self._in_place(SCALES),
-            priors=self._in_place(PRIOR),
-            user=UserSource(base_level=base_level(0.5)),
-            related=RelatedSource(
-                weight=1.0,
-                following=Associations(smoothing=2, most_links=24),
-                preceding=Associations(smoothing=2, most_links=24),
-                own_following=Associations(smoothing=1, most_links=16),
-            ),
-            text=TextSource(
-                title_weight=1.0,
-                link_weight=0.4,
-                host_weight=0.7,
-                words=Associations(smoothing=2, most_links=24, is_picky=True, bias_rate=0.03),
-                names=Associations(smoothing=0.5, most_links=4),
-            ),
-        )
-        network = Network(rate=0.07, damping=2, forgetting=0.0003, averaging=0.003, own_rate=0.05)
-        chance = Chance(counter=self.seed)
-        return Ranker(
-            candidates=candidates, network=network, chance=chance, replays=0.5, most_replays=2
-        )
+        if self.needs_supplies:
+            raise InputError(
+                "a blend with an encoder or an adviser cannot be compiled into another model; "
+                "join the two with backoff, fusion or blend:adviser=..."
+            )
+        return self.own_kernel()
+
+    def own_kernel(self) -> Kernel:
+        fingerprint = load_encoder(self.encoder).fingerprint if self.encoder else 0
+        return new_ranker(self.seed, self._left_out, fingerprint)
 
     def explain(
         self, x: Mapping[str, Any], top: int = TOP, by: str = "group"
@@ -113,20 +134,71 @@ class Blend(Recommender):
         choice("by", by, "group", "signal")
         reasons = {}
         with self.lock:
-            for tag in self.state["ranking.best"]["tag"].tolist()[:top]:
+            new_tags = self.state["ranking.new_tags.text"], self.state["ranking.new_tags.ends"]
+            for tag, slot in self.state["ranking.best"][["tag", "slot"]].tolist()[:top]:
                 sums: dict[str, float] = {}
-                for signal, credit in credits_of(self.state, tag).items():
+                for signal, credit in credits_of(self.state, slot).items():
                     key = signal.partition(".")[0] if by == "group" else signal
                     sums[key] = sums.get(key, 0.0) + credit
-                reasons[self.vocabulary[tag]] = dict(
-                    sorted(sums.items(), key=lambda pair: -pair[1])
-                )
+                text = self.vocabulary[tag] if tag >= 0 else text_at(*new_tags, FIRST_NEW - tag)
+                reasons[text] = dict(sorted(sums.items(), key=lambda pair: -pair[1]))
         return reasons
 
-    def _in_place(self, values: Mapping[str, float]) -> Candidate:
-        """Numbers laid out as the signals that they are named after; 0 for the groups left out."""
-        groups = {group: kind() for group, kind in GROUP_TYPES.items()}
-        for signal, value in values.items():
-            group, name = signal.split(".")
-            setattr(groups[group], name, 0.0 if group in self._left_out else value)
-        return Candidate(**groups)
+    def vectors(self, texts: Sequence[str]) -> list[bytes]:
+        """The encoder's, one for each text."""
+        return load_encoder(self.encoder).vectors(texts, self.cache)
+
+    def name_tags(self, tags: NDArray[np.int32]) -> None:
+        """Under the lock, give the kernel the vectors of these tags' names, unless it has them."""
+        if unnamed := supplies.unnamed_tags(self.state, tags):
+            supplies.supply_names(self.state, self.vectors([self.vocabulary[t] for t in unnamed]))
+
+    def require_same_encoder(self) -> None:
+        """Refuse restored state that came from other vectors, which would mean nothing here."""
+        fingerprint = load_encoder(self.encoder).fingerprint if self.encoder else 0
+        if self.state["kernel.candidates.meaning.encoder"] != fingerprint:
+            raise InputError(
+                f"the files of the encoder {self.encoder} are not those that this blend was "
+                "trained with; name a folder that has those, or train it again"
+            )
+
+    def keep_adviser(self, loaded: Adviser) -> None:
+        """Loading may have put another object in the adviser's place."""
+        [vars(self)["adviser"]] = loaded.parts
+
+    def restore(self, *arrays: Any, **options: Any) -> None:
+        super().restore(*arrays, **options)
+        self.require_same_encoder()
+
+    def save_parts(self, folder: Path) -> None:
+        if self.parts:
+            if not can_save(Adviser(self.adviser)):
+                raise InputError("to be saved, blend's adviser needs save(path) and load(path)")
+            with self.parts_lock:
+                Adviser(self.adviser).save(folder)
+
+    def load_parts(self, folder: Path) -> None:
+        if self.parts:
+            adviser = Adviser(self.adviser)
+            adviser.load(folder)
+            self.keep_adviser(adviser)
+
+    def clone(self, new_params: Any = None, include_attributes: bool = False) -> Self:
+        if include_attributes and self.parts and not new_params:
+            return copy.deepcopy(self)  # with what the adviser has learned
+        return super().clone(new_params, include_attributes)
+
+    def _supply(self, x: Mapping[str, Any], tags: bytes = b"") -> None:
+        if self.encoder:
+            supplies.supply_vectors(self.state, self.vectors([text_of(x)]))
+            if tags:
+                self.name_tags(supplies.ids_of(self.state, tags))
+        if self.parts:
+            with self.parts_lock:
+                adviser = Adviser(self.adviser)
+                [answer] = adviser.rank_many([x])
+                if isinstance(answer, CallFailed):
+                    raise answer
+                if tags:
+                    adviser.learn_one(x, unpack_tags(tags))
+            supplies.supply_advice(self.state, [answer])

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagstream.models.blend.examples import LEVELS_PER_DOUBLING, Example
 from tagstream.models.blend.signals import PRIOR, WIDTH
-from tagstream.models.native import LANES, Float32, Scratch, Struct, Vec, combine, fastmath
+from tagstream.models.native import BLOCK, LANES, Float32, Scratch, Struct, Vec, combine, fastmath
 from tagstream.models.parts.chance import Chance
 
 UNITS = LANES  # unit 0 is not rectified, which makes it the linear term
@@ -53,8 +53,8 @@ class Network(Struct):
     def forward(self, example: Example, weights: Vec[Float32], own: Vec[Float32]) -> None:
         """Fill `shares` with the softmax of the scores. `own` adjusts the units' weights."""
         count = len(example.tags)
-        self.inputs.pad(count * INPUTS)
-        self.units.pad(count * UNITS)
+        self.inputs.pad((count + BLOCK) * INPUTS)
+        self.units.pad((count + BLOCK) * UNITS)
         self.shares.pad(count)
         self.output.pad(UNITS)
         output, centre = self.output.row(0, UNITS), self.centre.row(0, WIDTH)
@@ -67,9 +67,10 @@ class Network(Struct):
             for index in range(WIDTH):
                 inputs[index] = np.float32(levels[index]) * step - centre[index]
             inputs[WIDTH] = 1
-        for slot in range(count):
-            source = self.inputs.row(slot, INPUTS)
-            combine(self.units.row(slot, UNITS), source, 1, weights.array(0, OUTPUT), INPUTS)
+        for block in range((count + BLOCK - 1) // BLOCK):
+            target = self.units.row(block, BLOCK * UNITS)
+            source = self.inputs.row(block, BLOCK * INPUTS)
+            combine(target, source, INPUTS, 1, weights.array(0, OUTPUT), INPUTS)
         highest = -math.inf
         for slot in range(count):
             units, score = self.units.row(slot, UNITS), zero
@@ -127,12 +128,11 @@ class Network(Struct):
                 units[unit] = slope * output[unit]
             to_output[0] += error * linear
             units[0] = error * output[0]
-        for index in range(INPUTS):
-            target, column = (
-                self.gradient.row(index, UNITS),
-                self.inputs.array(index, len(self.inputs)),
-            )
-            combine(target, column, INPUTS, self.units.array(0, count * UNITS), count)
+        for index in range(0, INPUTS, BLOCK):
+            first = min(index, INPUTS - BLOCK)  # the last block may overlap the one before
+            target = self.gradient.array(first * UNITS, (first + BLOCK) * UNITS)
+            columns = self.inputs.array(first, len(self.inputs))
+            combine(target, columns, 1, INPUTS, self.units.array(0, count * UNITS), count)
 
     @fastmath
     def _step(self) -> None:

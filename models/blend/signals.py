@@ -1,7 +1,7 @@
 """What is known of a candidate tag: every signal, in its group.
 
 The network reads a signal as log₂(1 + scale · value), so its scale says how small a value still
-matters.
+matters. Saved networks know signals by their place, so new ones go last.
 """
 
 from typing import Any, get_type_hints
@@ -85,6 +85,68 @@ class Context(Struct):
     resource_variety: Float32 = scale(15)
     familiarity: Float32 = scale(15)  # the part of R that is on tags that the user has used
     revisit: Float32 = scale(15)
+    body: Float32 = scale(0.1)  # its length
+    novelty: Float32 = scale(50)  # the share of recent posts that brought a new tag
+
+
+class Spelling(Struct):
+    """Whether the title or the body spells the tag out."""
+
+    chance: Float32 = scale(300)  # that such a phrase is one of its post's tags
+    in_body: Float32 = scale(15)
+
+
+class NewTag(Struct):
+    """Of a phrase that has never been a tag."""
+
+    chance: Float32 = scale(300)
+    is_new: Float32 = scale(15)
+
+
+class Votes(Struct):
+    """What the most similar past posts say of a tag."""
+
+    share: Float32 = scale(100)  # of their votes
+    nearest: Float32 = scale(20)  # the similarity of the nearest that has it
+
+    def become(self, other: "Votes") -> None:
+        self.share, self.nearest = other.share, other.nearest
+
+
+class Peers(Struct):
+    """How often this user has agreed with those who gave the tag to this resource."""
+
+    agreement: Float32 = scale(30)  # summed over them
+
+
+class Unprompted(Struct):
+    """The tag's uses by someone who had never used it, on a resource that did not have it."""
+
+    share: Float32 = scale(3000)  # of all such uses
+    rate: Float32 = scale(30)  # among the tag's uses
+    firsts: Float32 = scale(10)  # the share of its uses that were its first on their resource
+
+
+class Wording(Struct):
+    """The words that the tag shares with other tags."""
+
+    on_resource: Float32 = scale(15)  # the share of its words that the resource's other tags have
+    own_match: Float32 = scale(30)  # of a tag of this user's with the resource's tags
+
+
+class Meaning(Struct):
+    """How the encoder's vector of the post relates to the tag."""
+
+    chance: Float32 = scale(1000)  # by softmax regression
+    name: Float32 = scale(1)  # grows with the cosine to the tag's own text
+
+
+class Advice(Struct):
+    """What another model says of the tag."""
+
+    rank: Float32 = scale(100)  # as a reciprocal
+    score: Float32 = scale(300)  # if it is positive
+    share: Float32 = scale(300)  # of a softmax, which suits logits and logarithms
 
 
 class Candidate(Struct):
@@ -99,6 +161,16 @@ class Candidate(Struct):
     own_following: Evidence  # from the resource's tags: what this user gave next
     mention: Mention
     context: Context
+    peers: Peers
+    unprompted: Unprompted
+    wording: Wording
+    body: Evidence  # from the words of the body
+    phrases: Spelling
+    new_tags: NewTag
+    neighbours: Votes  # of posts with the same words
+    meaning: Meaning
+    paraphrases: Votes  # of posts with similar vectors
+    adviser: Advice
 
 
 GROUP_TYPES: dict[str, type[Struct]] = get_type_hints(Candidate)
@@ -110,6 +182,9 @@ SCALES: dict[str, float] = {
 }
 """Every signal, as `group.name`, in the order in which they are stored."""
 
-GROUPS = tuple(group for group in GROUP_TYPES if group != "overall")
+PAIRS = "pairs"
+"""The one group that the network does not read: it corrects the network's scores."""
+
+GROUPS = (*(group for group in GROUP_TYPES if group != "overall"), PAIRS)
 WIDTH = len(SCALES)
 PRIOR = list(SCALES).index("overall.prior")

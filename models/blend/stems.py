@@ -1,28 +1,28 @@
 """Text as hashes of crude stems, so that "compilers" and "compiling" are one cue."""
 
-from tagstream.models.native import Byte, Vec, compiled, view
+from tagstream.models.native import Byte, Vec, View, compiled, view
 from tagstream.models.parts.names import digest
 from tagstream.models.parts.unspaced import JOINT, PIECES_A_WORD
 from tagstream.models.parts.words import is_letter
 
 LETTERS = 6
-MOST_STEMS = 24  # read from one text
+TITLE_WORDS, BODY_WORDS = 24, 96  # no more are read
 
 _S, _NINE, _SLASH = b"s9/"
-_SIGNS = tuple(b"+#")  # as in c++ and c#
+SIGNS = tuple(b"+#")  # as in c++ and c#
 
 
 @compiled
-def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers: bool) -> None:
-    """Make `stems` the first few letters of each word in part of a text, less any plural s.
+def read_stems(stems: Vec[int], text: View, words: int, numbers: bool) -> None:
+    """Make `stems` the first few letters of a text's first `words`, less any plural s.
 
     `numbers` says whether to keep words that start with a digit.
     """
     stems.clear()
-    most = MOST_STEMS
+    most, start, stop = words, 0, len(text)
     while start < stop and len(stems) < most:
         end, cut, count = start, start, 0
-        while end < stop and (is_letter(text[end]) or (count > 0 and text[end] in _SIGNS)):
+        while end < stop and (is_letter(text[end]) or (count > 0 and text[end] in SIGNS)):
             count += text[end] >> 6 != 2  # the other bytes continue a character
             end += 1
             if count <= LETTERS:
@@ -30,8 +30,8 @@ def read_stems(stems: Vec[int], text: Vec[Byte], start: int, stop: int, numbers:
         if count > 0 and (numbers or text[start] > _NINE):
             is_plural = cut == end and count > 3 and text[end - 1] == _S
             stems.append(digest(view(text, start, cut - is_plural)))
-        if text.get(end) == JOINT and end < stop:
-            most = PIECES_A_WORD * MOST_STEMS
+        if end < stop and text[end] == JOINT:
+            most = PIECES_A_WORD * words
         start = end + 1
 
 

@@ -20,10 +20,11 @@ from tagstream.models.native.prefetch import prefetch, prefetch_blocks, prefetch
 from tagstream.models.native.state import State
 from tagstream.models.native.texts import Texts
 from tagstream.models.native.vec import Vec
-from tagstream.models.native.vectors import LANES, combine
+from tagstream.models.native.vectors import BLOCK, LANES, bits_set, combine
 from tagstream.models.native.views import View, copy_bytes, int64_at, view
 
 __all__ = [
+    "BLOCK",
     "LANES",
     "Byte",
     "Float32",
@@ -36,6 +37,7 @@ __all__ = [
     "UInt64",
     "Vec",
     "View",
+    "bits_set",
     "combine",
     "compile_seconds",
     "compiled",

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tagstream.models.native.columns import items_of, set_items
 from tagstream.models.native.compiler import compiling, entry
+from tagstream.models.native.fingerprint import is_ours
 from tagstream.models.native.layout import Struct, StructType, VecType, dtype_of, type_of
 from tagstream.models.native.memory import HEADER_BYTES, bytes_held, erase
 from tagstream.posts.errors import TagstreamError
@@ -91,8 +92,13 @@ class State:
         """Raise `ValueError` unless the arrays have the names, types and lengths of such a copy."""
         _verify(self.layout, arrays, "", 1)
 
+    def upgraded(self, arrays: Arrays) -> Arrays:
+        """Arrays that an earlier version saved, as this one lays them out."""
+        return _upgraded(self.layout, arrays, "")
+
     def restore(self, arrays: Arrays) -> None:
         """Take the contents that `to_arrays` gave. Raises `ValueError` if they do not fit."""
+        arrays = self.upgraded(arrays)
         self.verify(arrays)
         self._sweep(True)
         _initialize(self.record, self.layout, self._description)
@@ -136,6 +142,21 @@ def saved_fields(kind: StructType, path: str) -> Iterator[tuple[str, Any, str]]:
     for name, field in kind.fields.items():
         if field.is_saved:
             yield name, field.type, f"{path}.{name}".lstrip(".")
+
+
+def _upgraded(kind: Any, arrays: Arrays, path: str) -> Arrays:
+    """A struct whose layout has changed has a static `upgraded(saved, blank, path)`."""
+    if isinstance(kind, VecType) or not isinstance(kind, StructType):
+        return arrays
+    if is_ours(kind.cls) and hasattr(kind.cls, "upgraded"):
+        blank = dict(_flatten(kind, np.zeros(1, kind.dtype), path))
+        try:
+            arrays = kind.cls.upgraded(arrays, blank, path)
+        except KeyError as missing:
+            raise ValueError(f"the column {missing} is missing") from None
+    for _, inner, inner_path in saved_fields(kind, path):
+        arrays = _upgraded(inner, arrays, inner_path)
+    return arrays
 
 
 def _flatten(kind: Any, values: NDArray[Any], path: str) -> Iterator[tuple[str, NDArray[Any]]]:

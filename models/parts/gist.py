@@ -1,13 +1,13 @@
 """A post's topics: those that it came with, or else an LDA's reading of its title and resource."""
 
-from tagstream.models.native import Int32, Scratch, Struct, Vec, compiled, view
+from tagstream.models.native import Int32, Scratch, Struct, Vec, view
 from tagstream.models.parts.counts import ResourceTags
 from tagstream.models.parts.events import Query, TaggedPost, Weighted
 from tagstream.models.parts.gibbs import ResourceDocuments, TopicSampler, topics_for
 from tagstream.models.parts.kernel import Kernel
 from tagstream.models.parts.names import digest
 from tagstream.models.parts.tables import ByResource
-from tagstream.models.parts.tally import Tally
+from tagstream.models.parts.tally import Tally, keep_best
 
 MOST_TOPICS = 10  # of a post
 LEAST_SHARE = 0.001  # of a topic in a post
@@ -63,7 +63,7 @@ class Gist(Kernel):
         self.found.clear()
         for topic in topics:
             if topic.weight > least:
-                _keep_best(self.found, MOST_TOPICS, topic.key + offset, topic.weight)
+                keep_best(self.found, MOST_TOPICS, topic.key + offset, topic.weight)
 
     def _infer(self, query: Query) -> None:
         """Share each token of the query's document among topics as its term's tokens are shared.
@@ -86,18 +86,6 @@ class Gist(Kernel):
         for place in range(min(len(counts.rows), TERM_TOPICS)):
             topic = counts.rows[place]
             self.shares.add(topic.key, tokens * topic.count / counts.total)
-
-
-@compiled
-def _keep_best(best: Vec[Weighted], limit: int, key: int, weight: float) -> None:
-    """Put a row in its place in a list of falling weights. Of equals, the earlier is first."""
-    place = len(best)
-    while place and best[place - 1].weight < weight:
-        place -= 1
-    if place < limit:
-        row = best.insert(place)
-        row.key, row.weight = key, weight
-        best.truncate(limit)
 
 
 def gist(topics: int, seed: int) -> Gist:

@@ -1,6 +1,6 @@
 """Working space for adding up scores by tag."""
 
-from tagstream.models.native import Int32, Struct, Vec
+from tagstream.models.native import Int32, Struct, Vec, compiled
 from tagstream.models.parts.events import Weighted
 from tagstream.models.parts.ranking import Ranking
 
@@ -42,3 +42,15 @@ class Tally(Struct):
         for row in self.rows:
             self.slots[row.key] = 0
         self.rows.clear()
+
+
+@compiled
+def keep_best(best: Vec[Weighted], limit: int, key: int, weight: float) -> None:
+    """Put a row in its place in a list of falling weights. Of equals, the earlier is first."""
+    place = len(best)
+    while place and best[place - 1].weight < weight:
+        place -= 1
+    if place < limit:
+        row = best.insert(place)
+        row.key, row.weight = key, weight
+        best.truncate(limit)

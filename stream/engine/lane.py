@@ -83,12 +83,13 @@ class Lane:
 
     def load(self, saved: dict[str, NDArray[Any]]) -> None:
         saved = saved if "serials" in saved else _from_version_1(saved)
-        self.queue.restore(_empty_bodies(saved) | saved)
+        has_bodies = len(saved.get("bodies.ends.item", ())) == len(saved["texts.ends.item"]) > 0
+        self.queue.restore(saved if has_bodies else saved | _empty_bodies(saved))
         intake.tidy(self.queue)
 
 
 def _empty_bodies(saved: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """For a queue that was saved before posts had bodies."""
+    """For a queue that was saved without them."""
     return {
         "bodies.items.length": np.zeros(1, np.uint32),
         "bodies.items.item": np.zeros(0, np.uint8),

@@ -24,7 +24,7 @@ Integers = NDArray[np.int64]
 
 class CompiledRunner(ModelRunner):
     model: Recommender
-    is_compiled = True
+    is_compiled = is_threaded = True
 
     def __init__(self, name: str, model: Recommender, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)

@@ -10,10 +10,11 @@ from tagstream import models, stream
 from tagstream.models import checks
 from tagstream.models.blend import Blend
 from tagstream.models.blend.examples import MOST_TICKETS
-from tagstream.models.blend.signals import GROUPS, SCALES
+from tagstream.models.blend.signals import GROUPS, PAIRS, SCALES
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import Post
 from tagstream.posts.source import Arrivals
+from tests.support.worded import SUPPLIED, worded_posts
 
 
 def query(user="stranger", resource="new", text="", time=1e6):
@@ -99,11 +100,11 @@ def test_explanation_names_the_group_that_decided():
     assert list(reasons) == model.predict_one(x)
     assert next(iter(reasons["tag-3"])) == "words"
     assert "words" not in reasons["tag-4"]
-    assert set(model.explain(x, by="signal")["tag-3"]) <= set(SCALES)
+    assert set(model.explain(x, by="signal")["tag-3"]) <= {*SCALES, PAIRS}
 
 
 def test_explanations_add_up_to_the_differences_between_scores():
-    posts = checks.sample_posts()
+    posts = worded_posts()
     model, x = trained(posts), posts[-1].to_query()
     scores = model.score_one(x)
     rest = [math.log(scores[tag]) - sum(why.values()) for tag, why in model.explain(x).items()]
@@ -111,12 +112,17 @@ def test_explanations_add_up_to_the_differences_between_scores():
     assert rest == pytest.approx([rest[0]] * 10, abs=1e-3)
 
 
-@pytest.mark.parametrize("group", [group for group in GROUPS if group != "context"])
+@pytest.mark.parametrize(
+    "group", [group for group in GROUPS if group not in {"context", *SUPPLIED}]
+)
 def test_group_left_out_plays_no_part(group):
-    posts = checks.sample_posts()
+    posts = worded_posts()
 
     def groups_used(model):
-        explained = (model.explain(post.to_query(), top=3) for post in posts[-12:])
+        explained = (
+            model.explain(post._replace(text=post.text + " unheard").to_query(), 50)
+            for post in posts[-12:]
+        )
         return {name for tags in explained for why in tags.values() for name in why}
 
     assert group in groups_used(trained(posts))
@@ -161,7 +167,14 @@ def test_it_beats_the_papers_models_on_small_datasets(data, expected, file):
 
 
 @pytest.mark.parametrize(
-    ("file", "target"), [("lobsters/posts.jsonl.gz", 0.385), ("hetrec-lastfm-2k", 0.274)]
+    ("file", "target"),
+    [
+        ("lobsters/posts.jsonl.gz", 0.396),
+        ("shadertoy/posts.jsonl.gz", 0.350),
+        ("stackexchange-beer", 0.305),
+        ("hetrec-lastfm-2k", 0.277),
+        ("hetrec-movielens-2k", 0.211),
+    ],
 )
 def test_it_reaches_its_target(data, file, target):
     assert stream.evaluate(data / file, Blend())["blend"]["f1@5"] >= target

@@ -42,6 +42,10 @@ class PopularitySource(Struct):
         signals.posts_ago = 1 / (since + 1)
         signals.spread = trend.users / (signals.uses + 1)
 
+    def number_of(self, tag: int) -> int:
+        """From 1, in the order of first use, or 0. Unlike an id, it tells nothing of the future."""
+        return self.trends.find(tag) + 1
+
     def learn(self, post: TaggedPost, person: Person) -> None:
         """`person` has not learned the post yet."""
         self.posts += 1
