@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagstream.models.adapters.base import caveats_of
 from tagstream.models.registry import Model
 from tagstream.posts import ipc
 from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
@@ -167,7 +168,8 @@ class Evaluation:
     def caveats(self) -> list[str]:
         hashtags = [HASHTAGS_CAVEAT] * self.settings.keep_hashtags
         joined = [JOINED_CAVEAT.format(*challenger) for challenger in self.joined.items()]
-        return [*self.source.caveats, *self._warm_start.caveats, *hashtags, *joined]
+        of_models = caveats_of(self.models.values())
+        return [*self.source.caveats, *self._warm_start.caveats, *hashtags, *joined, *of_models]
 
     def result(self) -> Result:
         """The figures so far."""

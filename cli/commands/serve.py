@@ -31,6 +31,8 @@ def command(spec: Spec, serving: ServeSpec, printing: TablePrinting) -> None:
       tagstream serve blend.zip --listen 8000
       tagstream serve -m blend --kafka HOST:9092 --topic posts --checkpoint state --page 9464
     """
+    if not serving.saved_model:
+        serving.refuse("needs a saved model", "encoder", "adviser")
     if spec.kafka.given():
         return _follow(spec, serving, printing)
     if not serving.saved_model:
@@ -39,10 +41,12 @@ def command(spec: Spec, serving: ServeSpec, printing: TablePrinting) -> None:
     spec.refuse(needs_topic, *spec.definitions().keys() - {"listen", "keep_hashtags"})
     serving.refuse(needs_topic, "page")
     printing.refuse(needs_topic)
+    from tagstream.models.storage import load
     from tagstream.stream.serving.server import serve
 
     keep_hashtags = spec.settings.keep_hashtags
-    service = serve(serving.saved_model, serving.listen, keep_hashtags=keep_hashtags)
+    model = load(serving.saved_model, encoder=serving.encoder, adviser=serving.adviser)
+    service = serve(model, serving.listen, keep_hashtags=keep_hashtags)
     with suppress(KeyboardInterrupt), service:
         lifetime.started()
         while True:  # a signal that reaches another thread is noticed only between waits
@@ -58,6 +62,7 @@ def _follow(spec: Spec, serving: ServeSpec, printing: TablePrinting) -> None:
     spec.kafka.existing()
     models: list[Model | str] | None = None
     if serving.saved_model:
-        models = [load(serving.saved_model), *dict.fromkeys(spec.models)]
+        model = load(serving.saved_model, encoder=serving.encoder, adviser=serving.adviser)
+        models = [model, *dict.fromkeys(spec.models)]
         spec.protect([serving.saved_model.stat()])
     run_and_print(spec.updated(listen=serving.page, serve=serving.listen), printing, None, models)

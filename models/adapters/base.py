@@ -67,7 +67,7 @@ class Adapter(ABC):
 def with_parts(model: object) -> Iterator[Any]:
     """A model, its parts, theirs, and so on."""
     yield model
-    for part in model.parts if isinstance(model, Adapter) else ():
+    for part in model.parts if isinstance(model, Adapter | Recommender) else ():
         yield from with_parts(part)
 
 
@@ -98,6 +98,13 @@ def _is_model(value: object) -> bool:
         hasattr(type(value), f"{action}_one") or hasattr(type(value), f"{action}_many")
         for action in ("learn", "predict")
     )
+
+
+def caveats_of(models: Iterable[object]) -> list[str]:
+    """What a result should say about these models and their parts, each thing once."""
+    parts = (part for model in models for part in with_parts(model))
+    notes = (note for part in parts if isinstance(part, Recommender) for note in part.caveats)
+    return list(dict.fromkeys(notes))
 
 
 def learners(model: object) -> list[Any]:

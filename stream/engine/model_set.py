@@ -60,7 +60,7 @@ class ModelSet:
         self._sweeps = Sweeps(settings.forget) if settings.forget else None
         self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
         # Threads would make a Python model's times depend on the others, so it runs alone.
-        self._threaded = list(builtin)
+        self._threaded = [name for name, runner in self.runners.items() if runner.is_threaded]
         self._threads = ThreadPoolExecutor(min(cores(), len(builtin) + 1), "model")
 
     @property

@@ -49,6 +49,9 @@ class ModelRunner(ABC):
     """Takes one model through rounds. Other threads may read `call_started` and `rows_done`."""
 
     is_compiled = False
+    """Whether the model is a compiled kernel."""
+
+    is_threaded = False
     """Whether `run_round` runs without the GIL, and so gains from a thread."""
 
     score_mask = SCORE

@@ -6,8 +6,10 @@ from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.runners.logged import LoggedRunner
 from tagstream.stream.runners.python import PythonRunner
 from tagstream.stream.runners.remote import RemoteRunner
+from tagstream.stream.runners.supplied import SuppliedRunner
 
 RUNNERS: list[type[ModelRunner]] = [
+    SuppliedRunner,
     CompiledRunner,
     LoggedRunner,
     RemoteRunner,

@@ -6,10 +6,9 @@ from tempfile import TemporaryDirectory
 from time import perf_counter_ns
 from typing import Any
 
-import numpy as np
-
 from tagstream.models.adapters.combined import can_save
 from tagstream.models.answers import CallFailed, Ranked, clean_answer
+from tagstream.models.archive import files_of, put_files
 from tagstream.models.native import compile_seconds
 from tagstream.posts.errors import TagstreamError
 from tagstream.posts.post import Post
@@ -93,21 +92,11 @@ class PythonRunner(SpanRunner):
         """The model may make a file or a folder of the path, and add an ending to it."""
         with TemporaryDirectory(prefix="tagstream-") as folder:
             self._call("save", folder)
-            files = {
-                str(file.relative_to(folder)): np.fromfile(file, np.uint8)
-                for file in Path(folder).rglob("*")
-                if file.is_file()
-            }
-        return super().save() | {"files": list(files.items())}
+            return super().save() | {"files": files_of(Path(folder))}
 
     def load(self, saved: Saved) -> None:
         with TemporaryDirectory(prefix="tagstream-") as folder:
-            for name, content in saved["files"]:
-                file = Path(folder, name)
-                if not file.resolve().is_relative_to(Path(folder).resolve()):
-                    raise ValueError(f"it names a file outside the model's folder, {name}")
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content.data)
+            put_files(Path(folder), saved["files"])
             loaded = self._call("load", folder)
         if isinstance(loaded, type(self.model)):  # `load` may be a class method
             self.model = loaded

@@ -30,6 +30,10 @@ class ServeSpec(Options):
     saved_model: Path | None = option(None, path(), "The model to serve.")
     listen: str = option("8000", ADDRESS, "Where to answer; a port alone is on loopback.")
     page: str | None = option(None, ADDRESS, "With a topic, serve /metrics and a live page here.")
+    encoder: str | None = option(None, text("NAME"), "Where a saved blend's encoder is now.")
+    adviser: str | None = option(
+        None, text("MODEL"), "A saved blend's adviser, as for -m, if it is not built in."
+    )
 
 
 @dataclass(frozen=True)
