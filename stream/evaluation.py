@@ -182,7 +182,10 @@ class Evaluation:
             interrupted=self.stopping,
             caveats=self.caveats,
             settings=self.settings.summary(),
-            models={name: figures_of(board) for name, board in self.boards.items()},
+            models={
+                name: figures_of(board) | self.model_set.runners[name].failures.figures()
+                for name, board in self.boards.items()
+            },
             scores={name: board.total for name, board in self.boards.items()},
             error=self.error,
             fingerprint=self.source.fingerprint,

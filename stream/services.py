@@ -77,7 +77,6 @@ class FailureWatch(Observer):
 
     def finish(self, evaluation: Evaluation, result: Result) -> None:
         for name, runner in evaluation.model_set.runners.items():
-            result.models[name] |= runner.failures.figures()
             if runner.errors:
                 failed = failures_in_words(name, result.models[name])
                 result.caveats.append(f"{failed} A failed prediction scores 0.")

@@ -38,10 +38,9 @@ def test_a_checkpoint_of_a_file():
     assert after.count(b"\n") == found["models"]["lhkm"]["scored"] == 180
     assert figures(found)["models"]["bll_c"] == figures(wanted)["models"]["bll_c"]
     assert found["session_detector"] == wanted["session_detector"]
-    for name in ("blend", "lhkm"):
-        assert found["models"][name]["f1@5"] == pytest.approx(
-            wanted["models"][name]["f1@5"], abs=0.02
-        )
+    undisturbed_in_the_release = {"blend": 0.519047619, "lhkm": 0.422222222}
+    for name, figure in undisturbed_in_the_release.items():
+        assert found["models"][name]["f1@5"] == pytest.approx(figure)
 
 
 def test_a_checkpoint_of_a_topic_after_a_warm_start(cluster, topic):
