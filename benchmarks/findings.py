@@ -9,13 +9,14 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.harness import ROOT, update_page
+from benchmarks.harness import ROOT, fill_in
 from tagstream.stream.experiments import StudyResult, Table, analyze, study
 from tagstream.stream.findings.table import Column, figure_column
 
 STUDY = Path(__file__).with_suffix(".toml")
 LARGE = ("Lobsters", "Last.fm", "MovieLens")
 SMALL = ("ML small", "Beer", "DS meta")
+TEXT = ("Lobsters", "Shadertoy", "Beer", "DS meta")
 HOLDS = {"better": "yes", "worse": "no", "same": "no"}
 
 
@@ -32,6 +33,7 @@ def tables(found: StudyResult) -> dict[str, list[Table]]:
 
     return {
         "online": some(without_marks(online), "f1@5", "mrr@10"),
+        "rivals": some(without_marks(found.only(*(f"{name}, text" for name in TEXT))), "f1@5"),
         "kowald": some(without_marks(kowald), "f1@5", "f1@5_20", "mrr@10", "map@10"),
         "kowald-claims": [
             claims("Differences in F1@5 under last-post", kowald, "f1@5"),
@@ -88,4 +90,4 @@ if __name__ == "__main__":
     for place, found in tables(result).items():
         print(text := "\n".join(table.markdown() for table in found), end="\n\n")
         if "--update" in sys.argv:
-            update_page(ROOT / "docs" / "findings.md", place, text)
+            fill_in(ROOT / "docs" / "findings.md", place, text)

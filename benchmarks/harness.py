@@ -48,10 +48,7 @@ class Process:
 
 
 def update_page(page: Path, name: str, rows: list[str]) -> None:
-    """Put the rows between `<!-- name -->` and `<!-- end -->`, if the page has such a place.
-
-    A row that the page leads with is replaced there instead, so that each figure stands once.
-    """
+    """Fill in a module's rows. One that the page leads with is replaced there instead."""
     text, others = page.read_text(), []
     headlines = text.partition("<!-- headlines -->")[2].partition("<!-- end -->")[0].splitlines()
     for row in rows:
@@ -60,8 +57,15 @@ def update_page(page: Path, name: str, rows: list[str]) -> None:
             text = text.replace(old, row, 1)
         else:
             others.append(row)
-    block = "\n".join([f"<!-- {name} -->", HEADER, *others, "<!-- end -->"])
-    page.write_text(re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _: block, text, flags=re.S))
+    page.write_text(text)
+    fill_in(page, name, "\n".join([HEADER, *others]))
+
+
+def fill_in(page: Path, name: str, text: str) -> None:
+    """Put `text` between `<!-- name -->` and `<!-- end -->`, if the page has such a place."""
+    block = f"<!-- {name} -->\n{text}\n<!-- end -->"
+    place = re.compile(f"<!-- {name} -->.*?<!-- end -->", re.DOTALL)
+    page.write_text(place.sub(lambda _: block, page.read_text()))
 
 
 def scaled(count: int) -> int:
