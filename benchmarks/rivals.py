@@ -17,9 +17,9 @@ TOP = 10
 class EncoderAlone:
     """Online multinomial logistic regression on the vector of the title and body, by Adagrad."""
 
-    def __init__(self, encoder=ENCODER, rate=3.0, cache=True):
+    def __init__(self, encoder=ENCODER, rate=8.0, cache=True):
         self.encoder, self.rate, self.cache = encoder, rate, cache
-        self.rows = {}  # by tag
+        self.rows, self.posts, self.total = {}, 0, 0.0  # rows by tag; the sum of the vectors
         self.weights = np.zeros((1, load_encoder(encoder).dimensions + 1), np.float32)
         self.squares = np.ones(1, np.float32)
 
@@ -28,6 +28,7 @@ class EncoderAlone:
 
     def learn_one(self, x, y):
         given, inputs = [self.rows.setdefault(tag, len(self.rows)) for tag in y], self._inputs(x)
+        self.posts, self.total = self.posts + 1, self.total + self._vector(x)
         while len(self.weights) < len(self.rows):
             self.weights = np.vstack([self.weights, np.zeros_like(self.weights)])
             self.squares = np.append(self.squares, np.ones_like(self.squares))
@@ -40,12 +41,15 @@ class EncoderAlone:
         self.weights[rows] += np.outer(self.rate * errors[rows] / self.squares[rows] ** 0.5, inputs)
 
     def _inputs(self, x):
+        """The vector less the mean so far, and a constant for the bias."""
+        centred = self._vector(x) - self.total / (self.posts + 10)
+        return np.append(centred, np.float32(0.15))
+
+    def _vector(self, x):
         [packed] = load_encoder(self.encoder).vectors([text_of(x)], self.cache)
-        inputs = np.zeros(self.weights.shape[1], np.float32)
-        inputs[: len(packed)] = np.frombuffer(packed, np.int8)
-        inputs /= np.linalg.norm(inputs) or 1
-        inputs[-1] = 0.1  # for the bias
-        return inputs
+        vector = np.zeros(self.weights.shape[1] - 1, np.float32)
+        vector[: len(packed)] = np.frombuffer(packed, np.int8)
+        return vector / (np.linalg.norm(vector) or 1)
 
 
 class VowpalWabbit:
@@ -54,7 +58,7 @@ class VowpalWabbit:
     Its number of classes is fixed, so when the tags outgrow it, it is trained anew with more.
     """
 
-    def __init__(self, rate=0.5):
+    def __init__(self, rate=2.0):
         self.rate, self.rows, self.examples, self.classes = rate, {}, [], 0
         self._grow()
 

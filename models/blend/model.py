@@ -35,7 +35,7 @@ ENCODER_CAVEAT = (
 class Blend(Recommender):
     """Learns from the stream how to weigh the user's, the resource's and the text's signals.
 
-    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 48
+    It needs no tuning and no training beforehand. Scores are shares of a softmax over at most 40
     tags that someone has used, and a few phrases of the text that nobody has.
 
     Parameters

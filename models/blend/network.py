@@ -6,7 +6,17 @@ import numpy as np
 
 from tagstream.models.blend.examples import LEVELS_PER_DOUBLING, Example
 from tagstream.models.blend.signals import PRIOR, WIDTH
-from tagstream.models.native import BLOCK, LANES, Float32, Scratch, Struct, Vec, combine, fastmath
+from tagstream.models.native import (
+    BLOCK,
+    LANES,
+    Byte,
+    Float32,
+    Scratch,
+    Struct,
+    Vec,
+    combine,
+    fastmath,
+)
 from tagstream.models.parts.chance import Chance
 
 UNITS = LANES  # unit 0 is not rectified, which makes it the linear term
@@ -15,6 +25,11 @@ OUTPUT = INPUTS * UNITS  # where the units' own weights start, after those of ea
 SIZE = OUTPUT + UNITS
 CENTRING = 2_000  # examples, after which the centre stays
 INPUT_PER_LEVEL = 0.25 / LEVELS_PER_DOUBLING
+
+
+class Span(Struct):
+    start: int
+    stop: int
 
 
 class Network(Struct):
@@ -31,6 +46,8 @@ class Network(Struct):
     centre: Vec[Float32]  # the mean of each input over the first examples
 
     inputs: Scratch[Vec[Float32]]
+    spans: Scratch[Vec[Span]]  # of the inputs. The others are 0 for every candidate
+    seen: Scratch[Vec[Byte]]
     units: Scratch[Vec[Float32]]
     output: Scratch[Vec[Float32]]
     gradient: Scratch[Vec[Float32]]
@@ -54,6 +71,7 @@ class Network(Struct):
         """Fill `shares` with the softmax of the scores. `own` adjusts the units' weights."""
         count = len(example.tags)
         self.inputs.pad((count + BLOCK) * INPUTS)
+        self.units.clear()
         self.units.pad((count + BLOCK) * UNITS)
         self.shares.pad(count)
         self.output.pad(UNITS)
@@ -67,10 +85,13 @@ class Network(Struct):
             for index in range(WIDTH):
                 inputs[index] = np.float32(levels[index]) * step - centre[index]
             inputs[WIDTH] = 1
+        self._find_spans(example)
         for block in range((count + BLOCK - 1) // BLOCK):
             target = self.units.row(block, BLOCK * UNITS)
-            source = self.inputs.row(block, BLOCK * INPUTS)
-            combine(target, source, INPUTS, 1, weights.array(0, OUTPUT), INPUTS)
+            for span in self.spans:
+                source = self.inputs.array(block * BLOCK * INPUTS + span.start, len(self.inputs))
+                rows = weights.array(span.start * UNITS, OUTPUT)
+                combine(target, source, INPUTS, 1, rows, span.stop - span.start)
         highest = -math.inf
         for slot in range(count):
             units, score = self.units.row(slot, UNITS), zero
@@ -108,14 +129,31 @@ class Network(Struct):
                 mean = total * INPUT_PER_LEVEL / len(example.tags)
                 self.centre[index] += (mean - self.centre[index]) / self.steps
 
+    def _find_spans(self, example: Example) -> None:
+        """Most sites have no use for some groups of signals, which then need cost nothing."""
+        self.seen.clear()
+        self.seen.pad(WIDTH)
+        seen = self.seen.row(0, WIDTH)
+        for slot in range(len(example.tags)):
+            levels = example.levels.row(slot, WIDTH)
+            for index in range(WIDTH):
+                seen[index] |= levels[index]
+        self.spans.clear()
+        for index in range(INPUTS):
+            if index == WIDTH or self.seen[index] or self.centre[index]:
+                # A gap of less than a block would save nothing, and blocks would overlap.
+                if len(self.spans) == 0 or index - self.spans.last.stop >= BLOCK:
+                    self.spans.push().start = index
+                self.spans.last.stop = index + 1
+
     @fastmath
     def _backward(self, example: Example) -> None:
         count, hits = len(example.tags), 0
         for slot in range(count):
             hits += example.given >> slot & 1
-        self.gradient.truncate(OUTPUT)
-        self.gradient.pad(SIZE)
-        output, to_output = self.output.row(0, UNITS), self.gradient.row(INPUTS, UNITS)
+        self.gradient.clear()
+        self.gradient.pad(SIZE + BLOCK * UNITS)
+        output, to_output = self.output.row(0, UNITS), self.gradient.row(INPUTS + BLOCK, UNITS)
         for slot in range(count):
             miss = hits * self.shares[slot] - (example.given >> slot & 1)
             error = np.float32(example.weight * miss)
@@ -128,11 +166,13 @@ class Network(Struct):
                 units[unit] = slope * output[unit]
             to_output[0] += error * linear
             units[0] = error * output[0]
-        for index in range(0, INPUTS, BLOCK):
-            first = min(index, INPUTS - BLOCK)  # the last block may overlap the one before
-            target = self.gradient.array(first * UNITS, (first + BLOCK) * UNITS)
-            columns = self.inputs.array(first, len(self.inputs))
-            combine(target, columns, 1, INPUTS, self.units.array(0, count * UNITS), count)
+        for span in self.spans:
+            for first in range(span.start, span.stop, BLOCK):
+                target = self.gradient.array(first * UNITS, (first + BLOCK) * UNITS)
+                columns = self.inputs.array(first, len(self.inputs))
+                combine(target, columns, 1, INPUTS, self.units.array(0, count * UNITS), count)
+        for unit in range(UNITS):  # the last block may have run past the inputs' rows
+            self.gradient[OUTPUT + unit] = to_output[unit]
 
     @fastmath
     def _step(self) -> None:

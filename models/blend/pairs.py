@@ -1,8 +1,8 @@
 """A last correction to the network's scores, from a weight for each pair of a cue and a tag.
 
 The network weighs a signal alike for every tag. This linear model learns what that gets wrong
-about particular tags. Its cues are the words of the title and the link, the resource's tags, the
-user, and the tags that the network likes best.
+about particular tags. Its cues are the words of the title and the link, the title's punctuation,
+the resource's tags, the user, and the tags that the network likes best.
 """
 
 import math
@@ -16,7 +16,8 @@ from tagstream.models.parts.names import scramble
 from tagstream.models.parts.tally import keep_best
 
 LEAST_ERROR = 0.02  # that is worth a step
-LEADER, USER, WORD, TAG = range(4)  # the kinds of cues
+SIGN_WEIGHT = 0.6
+LEADER, USER, WORD, SIGN, TAG = range(5)  # the kinds of cues
 
 
 class Pairs(Struct):
@@ -79,9 +80,11 @@ class Pairs(Struct):
         self._cue(USER, person, self.user_weight)
         for cue in sources.text.words.cues:
             self._cue(WORD, cue.key, cue.weight)
+        for sign in sources.text.signs:
+            self._cue(SIGN, sign, SIGN_WEIGHT)
         for cue in sources.related.following.cues:
             self._cue(TAG, cue.key, self.tag_weight * cue.weight)
 
     def _cue(self, kind: int, name: int, weight: float) -> None:
         cue = self.cues.push()
-        cue.key, cue.weight = scramble(4 * name + kind) & 0x3FFFFFFF, weight
+        cue.key, cue.weight = scramble(8 * name + kind) & 0x3FFFFFFF, weight

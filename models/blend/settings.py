@@ -22,11 +22,11 @@ from tagstream.models.blend.weights import HashedWeights
 from tagstream.models.bll import base_level
 from tagstream.models.parts.chance import Chance
 
-CANDIDATES = 48
+CANDIDATES = 40
 
 PRIOR = {
     "user.activation": 2.5,
-    "resource.share": 0.8,
+    "resource.share": 1.0,
     "popularity.share": 0.2,
     "words.mean": 0.7,
     "words.chance": 0.3,
@@ -41,6 +41,7 @@ PRIOR = {
     "phrases.chance": 1.0,
     "new_tags.chance": 2.0,
     "neighbours.share": 0.3,
+    "own_neighbours.share": 0.3,
     "meaning.chance": 2.0,
     "paraphrases.share": 0.7,
     "adviser.rank": 0.5,
@@ -59,7 +60,7 @@ def new_ranker(seed: int, left_out: Collection[str], encoder: int) -> Ranker:
             weight=1.0,
             following=Associations(smoothing=2, most_links=24),
             preceding=Associations(smoothing=2, most_links=24),
-            own_following=Associations(smoothing=1, most_links=16),
+            own_following=Associations(smoothing=1, most_links=24),
         ),
         text=TextSource(
             title_weight=1.0,
@@ -89,15 +90,15 @@ def new_ranker(seed: int, left_out: Collection[str], encoder: int) -> Ranker:
         corrected=0 if PAIRS in left_out else 16,
         leading=6,
         tag_weight=0.7,
-        user_weight=0.6,
-        weights=HashedWeights(rate=0.15, most=2**21),
+        user_weight=0.4,
+        weights=HashedWeights(rate=0.12, most=2**21),
     )
     return Ranker(
         candidates=candidates,
-        network=Network(rate=0.1, damping=0.7, forgetting=0.0001, averaging=0.002, own_rate=0.08),
+        network=Network(rate=0.1, damping=0.8, forgetting=0.0001, averaging=0.002, own_rate=0.05),
         pairs=pairs,
         chance=Chance(counter=seed),
-        replays=0.5,
+        replays=0.3,
         most_replays=2,
         most_past=10_000,
     )

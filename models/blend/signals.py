@@ -131,6 +131,7 @@ class Wording(Struct):
     """The words that the tag shares with other tags."""
 
     on_resource: Float32 = scale(15)  # the share of its words that the resource's other tags have
+    rarest: Float32 = scale(60)  # of those words: 1 / the number of tags that have it
     own_match: Float32 = scale(30)  # of a tag of this user's with the resource's tags
 
 
@@ -168,6 +169,7 @@ class Candidate(Struct):
     phrases: Spelling
     new_tags: NewTag
     neighbours: Votes  # of posts with the same words
+    own_neighbours: Votes  # of such posts by this user
     meaning: Meaning
     paraphrases: Votes  # of posts with similar vectors
     adviser: Advice

@@ -7,8 +7,9 @@ from tagstream.models.parts.words import is_letter
 
 LETTERS = 6
 TITLE_WORDS, BODY_WORDS = 24, 96  # no more are read
+MOST_SIGNS = 5
 
-_S, _NINE, _SLASH = b"s9/"
+_S, _ZERO, _NINE, _SLASH, _SPACE = b"s09/ "
 SIGNS = tuple(b"+#")  # as in c++ and c#
 
 
@@ -33,6 +34,20 @@ def read_stems(stems: Vec[int], text: View, words: int, numbers: bool) -> None:
         if end < stop and text[end] == JOINT:
             most = PIECES_A_WORD * words
         start = end + 1
+
+
+@compiled
+def read_signs(signs: Vec[int], text: Vec[Byte]) -> None:
+    """Make `signs` a text's first few kinds of punctuation, as of a question or a version number.
+
+    A sign that follows a digit is a kind of its own.
+    """
+    signs.clear()
+    for index in range(len(text)):
+        if text[index] > _SPACE and not is_letter(text[index]) and len(signs) < MOST_SIGNS:
+            sign = 2 * text[index] + (_ZERO <= text.get(index - 1) <= _NINE)
+            if not signs.holds(sign):
+                signs.append(sign)
 
 
 @compiled

@@ -41,7 +41,7 @@ class Encoder:
     """
 
     def __init__(self, name: str) -> None:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         files, digest = find_files(name), hashlib.sha256()

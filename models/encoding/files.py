@@ -48,7 +48,7 @@ def _files_in(folder: Path) -> EncoderFiles | None:
 
 def _from_hub(name: str) -> EncoderFiles | None:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, HTTPError
+    from huggingface_hub.errors import EntryNotFoundError, HTTPError  # type: ignore[attr-defined]
 
     with suppress(OSError, ValueError):
         folder = Path(hf_hub_download(name, TOKENIZER, local_files_only=True)).parent

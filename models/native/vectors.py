@@ -21,7 +21,7 @@ _EVERY_LANE = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
 def combine(
     _: Any, target: Any, factors: Any, stride: Any, step: Any, rows: Any, count: Any
 ) -> Any:
-    """target[j] = Σ factors[j · stride + i · step] · rows[i] over i < count, for j < `BLOCK`.
+    """target[j] += Σ factors[j · stride + i · step] · rows[i] over i < count, for j < `BLOCK`.
 
     `target`, `factors` and `rows` are arrays. A row of `target` or `rows` is `LANES` floats.
     """
@@ -41,7 +41,8 @@ def combine(
         rows = builder.bitcast(start_of(rows, builder.mul(count, INT64(LANES))), _ROW.as_pointer())
         target = builder.bitcast(start_of(target, INT64(BLOCK * LANES)), _ROW.as_pointer())
         zeros = ir.Constant(_ROW, None)
-        totals = [cgutils.alloca_once_value(builder, zeros) for _ in range(BLOCK)]
+        places = [builder.gep(target, [INT64(place)]) for place in range(BLOCK)]
+        totals = [cgutils.alloca_once_value(builder, builder.load(p, align=4)) for p in places]
         with cgutils.for_range(builder, count) as loop:
             line = builder.load(builder.gep(rows, [loop.index]), align=4)
             for place, total in enumerate(totals):
@@ -49,8 +50,8 @@ def combine(
                 first = builder.insert_element(zeros, factor, INT64(0))
                 term = builder.fmul(builder.shuffle_vector(first, first, _EVERY_LANE), line)
                 builder.store(builder.fadd(builder.load(total), term), total)
-        for place, total in enumerate(totals):
-            builder.store(builder.load(total), builder.gep(target, [INT64(place)]), align=4)
+        for pointer, total in zip(places, totals, strict=True):
+            builder.store(builder.load(total), pointer, align=4)
         return context.get_dummy_value()
 
     return types.none(_FLOATS, _FLOATS, types.int64, types.int64, _FLOATS, types.int64), emit

@@ -3,6 +3,9 @@
 A post's *terms* are the cues of its title, link and body, the tags that its resource had, and its
 user, whose own posts so come nearer. An inverted index lists only the latest few posts of each
 term, so a search takes bounded time. That loses little, because rare terms count most.
+
+On a resource that has tags, the user's own posts also vote by themselves, so that others' cannot
+crowd them out.
 """
 
 import math
@@ -11,7 +14,7 @@ from tagstream.models.blend.cues import CueTable, key_of
 from tagstream.models.blend.sheet import Sheet
 from tagstream.models.blend.signals import Candidate
 from tagstream.models.blend.voters import MOST_VOTERS, Voters
-from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec
+from tagstream.models.native import Float32, Int32, Scratch, Struct, Vec, compiled
 from tagstream.models.parts.events import TaggedPost, Weighted
 from tagstream.models.parts.tally import Tally, keep_best
 
@@ -34,6 +37,7 @@ class NeighbourSource(Struct):
     voters: Voters
 
     terms: Scratch[Vec[Weighted]]
+    owner: Scratch[int]  # the person whose posts also vote apart, or 0
     similarities: Scratch[Tally]  # by seat
     nearest: Scratch[Vec[Weighted]]
 
@@ -41,6 +45,7 @@ class NeighbourSource(Struct):
         self, person: int, words: Vec[Weighted], body: Vec[Weighted], tags: Vec[Weighted]
     ) -> None:
         self.terms.clear()
+        self.owner = person if len(tags) else 0
         if not self.most_voters:
             return
         self._add(words, 1.0)
@@ -58,30 +63,41 @@ class NeighbourSource(Struct):
             term.weight /= math.sqrt(squares)
 
     def propose(self, sheet: Sheet[Candidate]) -> None:
-        similarities, nearest, voters, least = self.similarities, self.nearest, self.voters, 0.0
+        found = self.voters.found
+        for slot in range(self._vote(0)):
+            sheet.at(found.tag(slot)).neighbours.become(found.rows[slot])
+        for slot in range(self._vote(self.owner) if self.owner else 0):
+            sheet.at(found.tag(slot)).own_neighbours.become(found.rows[slot])
+
+    def learn(self, post: TaggedPost) -> None:
+        if self.most_voters:
+            self._list(0)
+            if self.owner:
+                self._list(self.owner)
+            self.voters.add(post)
+
+    def _vote(self, owner: int) -> int:
+        """Among one person's posts, or everyone's for 0. Returns the number of tags found."""
+        similarities, nearest, least = self.similarities, self.nearest, 0.0
         similarities.clear()
         nearest.clear()
         for term in self.terms:
-            for posting in self.index.get(term.key).links:
-                if voters.is_seated(posting.post):
+            for posting in self.index.get(_key(term.key, owner)).links:
+                if self.voters.is_seated(posting.post):
                     similarities.add(posting.post % MOST_VOTERS, term.weight * posting.weight)
         for post in similarities.rows:
             if post.weight > least:
                 keep_best(nearest, self.most_voters, post.key, post.weight)
                 least = max(nearest.get(self.most_voters - 1).weight, FAINTEST * nearest[0].weight)
-        for slot in range(voters.vote(nearest)):
-            sheet.at(voters.found.tag(slot)).neighbours.become(voters.found.rows[slot])
+        return self.voters.vote(nearest)
 
-    def learn(self, post: TaggedPost) -> None:
-        if not self.most_voters:
-            return
+    def _list(self, owner: int) -> None:
         for term in self.terms:
-            cue = self.index.at(term.key)
+            cue = self.index.at(_key(term.key, owner))
             place = cue.posts % self.most_posts
             cue.posts += 1
             cue.links.pad(place + 1)
             cue.links[place].post, cue.links[place].weight = self.voters.count, term.weight
-        self.voters.add(post)
 
     def _add(self, cues: Vec[Weighted], weight: float) -> None:
         terms, earlier = self.terms, len(self.terms)
@@ -92,3 +108,8 @@ class NeighbourSource(Struct):
             term = terms[slot] if slot < earlier else terms.push()
             term.key = cue.key
             term.weight += weight * cue.weight
+
+
+@compiled
+def _key(term: int, owner: int) -> int:
+    return key_of(owner << 32 | term) if owner else term

@@ -58,10 +58,10 @@ class PhraseSource(Struct):
         new_tags: NewTags,
         context: Context,
     ) -> None:
-        if len(self.weights.table) == 0:
+        context.body, context.novelty = len(query.body), self.novelty
+        if len(self.weights.table) == 0 or self._adds_nothing(query):
             return
         self._read(query, person)
-        context.body, context.novelty = len(query.body), self.novelty
         found = self.phrases.found.rows
         self.likeliest.clear()
         for slot in range(len(found)):
@@ -83,7 +83,10 @@ class PhraseSource(Struct):
         if not self.weights.rate:
             return
         self.weights.make_room()
-        self._read(post, person)
+        if self._adds_nothing(post):
+            self.phrases.found.clear()
+        else:
+            self._read(post, person)
         self.given.clear()
         for tag in post.tags:
             self.given.append(phrase_key(post.names.terms.get(tag)))
@@ -117,6 +120,10 @@ class PhraseSource(Struct):
                 known.tag = tag
             known.lead += 1 if known.tag == tag else -1
         self.novelty += (has_new - self.novelty) * (LATELY if self.novelty else 1.0)
+
+    def _adds_nothing(self, query: Query) -> bool:
+        """With a fixed list of tags, a title's are found well enough as a `mention`."""
+        return 0 < self.novelty <= CLOSED and len(query.body) == 0
 
     def _read(self, query: Query, person: int) -> None:
         self.phrases.read(query)

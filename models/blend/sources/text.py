@@ -4,7 +4,7 @@ from tagstream.models.blend.associations import Associations
 from tagstream.models.blend.sheet import Sheet
 from tagstream.models.blend.signals import Candidate
 from tagstream.models.blend.sources.measures import Offers
-from tagstream.models.blend.stems import BODY_WORDS, TITLE_WORDS, find_host, read_stems
+from tagstream.models.blend.stems import BODY_WORDS, TITLE_WORDS, find_host, read_signs, read_stems
 from tagstream.models.native import Byte, Int32, Scratch, Struct, Vec, view
 from tagstream.models.parts.events import Query, TaggedPost
 from tagstream.models.parts.names import digest, scramble
@@ -23,6 +23,7 @@ class TextSource(Struct):
     names: Associations  # from the stems of a tag's own text, as a phrase, to the tag
     mentions: Map[Offers]
     stems: Scratch[Vec[int]]
+    signs: Scratch[Vec[int]]  # of the title; only `Pairs` reads them
     named: Scratch[Vec[Int32]]
 
     def propose(self, query: Query, sheet: Sheet[Candidate]) -> None:
@@ -59,6 +60,7 @@ class TextSource(Struct):
         words, names, stems = self.words, self.names, self.stems
         words.clear()
         names.clear()
+        read_signs(self.signs, title)
         read_stems(stems, view(title, 0, len(title)), TITLE_WORDS, True)
         weight, last = self.title_weight / (len(stems) + 1) ** 0.25, 0
         for stem in stems:

@@ -21,6 +21,7 @@ class Worded(Keyed):
 class WordingSource(Struct):
     most_read: int  # of the resource's tags, the most used first
     tags: Map[Worded]
+    having: Map[Count]  # how many tags have each stem
     own: CueTable[Int32]  # for a person and a stem: how many of their tags have it, and the latest
 
     present: Scratch[Map[Count]]  # how many of the resource's tags have each stem
@@ -46,6 +47,7 @@ class WordingSource(Struct):
         for stem in stems:
             if self.present.get(stem).count > (candidate.resource.uses > 0):
                 signals.on_resource += 1 / len(stems)
+                signals.rarest = max(signals.rarest, 1 / self.having.get(stem).count)
 
     def learn(self, post: TaggedPost, person: Person) -> None:
         """`person` has not learned the post yet."""
@@ -56,6 +58,7 @@ class WordingSource(Struct):
                     read_stems(self.stems, post.names.terms.get(tag), MOST_WORDS, True)
                     for stem in self.stems:
                         stems.append(key_of(stem))
+                        self.having.at(key_of(stem)).count += 1
                 for stem in stems:
                     cue = self.own.at(_own(person.number, stem))
                     cue.links.pad(cue.posts % MOST_TAGS + 1)
