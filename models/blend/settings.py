@@ -74,7 +74,10 @@ def new_ranker(seed: int, left_out: Collection[str], encoder: int) -> Ranker:
         peers=PeerSource(most=32),
         unprompted=UnpromptedSource(proposals=12),
         wording=WordingSource(most_read=24),
-        phrases=PhraseSource(weights=HashedWeights(rate=0.15, most=2**18)),
+        phrases=PhraseSource(
+            most_new=0 if "new_tags" in left_out else 6,
+            weights=HashedWeights(rate=0.15, most=2**18),
+        ),
         neighbours=NeighbourSource(most_posts=12, most_voters=12, tag_weight=1.3, user_weight=0.7),
         meaning=MeaningSource(
             encoder=encoder,

@@ -75,6 +75,11 @@ def test_no_new_tag_where_tags_never_come_from_the_text():
     assert trained(posts).predict_one(query(text="All about Ray Marching")) == ["misc"]
 
 
+def test_new_tags_can_be_left_out():
+    model = trained(about_new_things("-"), without="new_tags")
+    assert "ray-marching" not in model.predict_one(query(text="All about Ray Marching"), 100)
+
+
 def test_a_blend_of_version_1_answers_and_learns_as_it_did(tmp_path):
     """The file holds a saved model, and that version's answer to each post before it learned it."""
     with zipfile.ZipFile(Path(__file__).parent / "stored" / "blend-1.zip") as stored:

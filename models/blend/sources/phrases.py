@@ -18,8 +18,7 @@ from tagstream.models.parts.names import scramble
 from tagstream.models.parts.tables import Keyed, Map
 from tagstream.models.parts.tally import keep_best
 
-PROPOSALS = 6  # of new tags
-LEAST_CHANCE = 0.02  # of one
+LEAST_CHANCE = 0.02  # of a new tag that is proposed
 BASE_LOGIT = -3.0
 LATELY = 0.002  # the weight of the latest post in `novelty`
 CLOSED = 0.01  # the `novelty` below which a site's tags count as a fixed list
@@ -36,6 +35,7 @@ class Spelled(Keyed):
 
 
 class PhraseSource(Struct):
+    most_new: int  # tags that it proposes
     novelty: float  # the share of recent posts that brought a new tag
     coined: int  # how many tags were phrases of the post that brought them
     spelled: Map[Spelled]
@@ -74,7 +74,7 @@ class PhraseSource(Struct):
             elif self.coined and self._may_be_new(phrase):
                 chance = self._chance(phrase, known)
                 if chance > LEAST_CHANCE:
-                    keep_best(self.likeliest, PROPOSALS, slot, chance)
+                    keep_best(self.likeliest, self.most_new, slot, chance)
         for best in self.likeliest:
             slot = new_tags.slot_for(self.style.spell(self.phrases, found[best.key]))
             new_tags.rows[slot].new_tags.chance = best.weight
