@@ -27,7 +27,7 @@ from tagstream.transport.settings import Cluster
 from tagstream.transport.topics import Topics
 from tests.support.codecs import agreeing, by_column
 from tests.support.kafka import everything, kcat, line, some_posts
-from tests.support.programs import need
+from tests.support.programs import TAGSTREAM, need
 from tests.support.registry import POST_SCHEMAS, as_record, framed, message_classes
 
 POSTS = some_posts(300)
@@ -286,7 +286,7 @@ def test_lobsters_gives_the_files_figures_across_a_kill(
     produce(cluster, topic, values[: len(values) // 2])
     where = ["--kafka", cluster.address, "--topic", topic, "--schema-registry", registry]
     saving = ["--checkpoint", tmp_path, "--checkpoint-every", "0.1s"]
-    with subprocess.Popen([need("tagstream"), "evaluate", "-m", "bll_c", *where, *saving]) as child:
+    with subprocess.Popen([*TAGSTREAM, "evaluate", "-m", "bll_c", *where, *saving]) as child:
         while child.poll() is None and _saved_bytes(tmp_path) < 50_000:
             time.sleep(0.05)
         child.kill()

@@ -178,7 +178,7 @@ def test_run_outlasts_a_time_in_which_no_checkpoint_can_be_written(tmp_path, cap
             source = Counted(POSTS, replay.Pace(rate=800), checkpoints.position)
             evaluation = stream.Evaluation(line_up, stream.Settings(), observers)
             checkpoints.attach(evaluation)
-            assert figures(evaluation.run(source))["models"] == figures(wanted, "errors")["models"]
+            assert figures(evaluation.run(source))["models"] == figures(wanted)["models"]
     assert "Cannot save a checkpoint" in caplog.text and "after 1,200 posts" in caplog.text
     assert not list(tmp_path.glob("*.part"))
 
