@@ -6,7 +6,7 @@ import keyword
 import pkgutil
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -39,14 +39,29 @@ Models = Mapping[str, Model | str] | Iterable[Model | str] | Model | str
 @cache
 def builtin_models() -> dict[str, type[Recommender]]:
     """Every recommender in this package, by name."""
-    found = {}
-    for module in pkgutil.walk_packages(sys.modules[__package__].__path__, f"{__package__}."):
-        if module.name.startswith(adapters.__name__):  # some need libraries that are extras
-            continue
-        for value in vars(import_module(module.name)).values():
-            if isinstance(value, type) and issubclass(value, Recommender):
-                found[vars(value).get("name")] = value
-    return {name: found[name] for name in sorted(filter(None, found))}
+    return dict(sorted(dict(_recommenders("")).items()))
+
+
+@cache
+def builtin_class(name: str) -> type[Recommender] | None:
+    """Most are found without importing the others."""
+    return next((cls for own, cls in _recommenders(name) if own == name), None)
+
+
+def is_builtin(model: object) -> bool:
+    """Whether its very class is in this package. A user's subclass is not."""
+    name = vars(type(model)).get("name")
+    return isinstance(model, Recommender) and type(model) is builtin_class(str(name))
+
+
+def _recommenders(wanted: str) -> Iterator[tuple[str, type[Recommender]]]:
+    """Each with its name, starting with the modules whose names begin `wanted`."""
+    modules = [module.name for module in pkgutil.iter_modules(sys.modules[__package__].__path__)]
+    for module in sorted(modules, key=lambda module: not wanted.startswith(module)):
+        for value in list(vars(import_module(f"{__package__}.{module}")).values()):
+            is_recommender = isinstance(value, type) and issubclass(value, Recommender)
+            if is_recommender and (name := vars(value).get("name")):
+                yield name, value
 
 
 def create(spec: str, seed: int | None = None) -> Model:
@@ -83,9 +98,10 @@ def instantiate(spec: str, seed: int | None = None) -> Any:
 
 
 def find_class(name: str) -> Any:
-    builtin = builtin_models() | {Logged.name: Logged}
-    if name in builtin:
-        return builtin[name]
+    if name == Logged.name:
+        return Logged
+    if "." not in name and (builtin := builtin_class(name)):
+        return builtin
     plugins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     if name in adapters.CLASS_NAMES and name not in plugins:
         return getattr(adapters, adapters.CLASS_NAMES[name])
@@ -94,9 +110,8 @@ def find_class(name: str) -> Any:
     if name.endswith(".py") or "/" in name:
         raise InputError(f"cannot load {name}: {DOTTED}")
     if name not in plugins and "." not in name:
-        close = difflib.get_close_matches(
-            name.lower(), [*builtin, *adapters.CLASS_NAMES, *plugins], n=1
-        )
+        known = [*builtin_models(), Logged.name, *adapters.CLASS_NAMES, *plugins]
+        close = difflib.get_close_matches(name.lower(), known, n=1)
         hint = f"did you mean {close[0]}?" if close else "`tagstream models` lists them"
         raise InputError(f"there is no model called {name!r}; {hint}")
     found = import_named(plugins.get(name, name))
@@ -179,9 +194,8 @@ def repeatable_spec(model: object) -> str:
     """A description that makes this model again, or a placeholder that `create` refuses."""
     if isinstance(model, str):
         return model
-    is_builtin = type(model) in (Logged, *builtin_models().values())
     spec = spec_of(model)
-    if not is_builtin or getattr(model, "has_state", False):
+    if not (is_builtin(model) or type(model) is Logged) or getattr(model, "has_state", False):
         return f"<{spec} object>"
     if getattr(model, "seed", None) == 0:  # left unsaid, it would be the run's
         return f"{spec}{',' if ':' in spec else ':'}seed=0"

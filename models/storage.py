@@ -11,7 +11,7 @@ from tagstream.models.native.layout import StructType, VecType
 from tagstream.models.native.state import Arrays, saved_fields
 from tagstream.models.parts.names import UNKNOWN
 from tagstream.models.parts.tables import indexed_by
-from tagstream.models.registry import Model, builtin_models
+from tagstream.models.registry import Model, builtin_models, is_builtin
 from tagstream.posts.errors import InputError
 
 _KIND = "saved model"
@@ -74,22 +74,18 @@ def _verify_ids(kind: Any, state: Arrays, path: str, names: Arrays, id_of: Any =
 
 def _described(model: object) -> Any:
     """A model's name and parameters, and likewise those of the models that it is made of."""
-    if not isinstance(model, Recommender) or not _is_builtin(model):
+    if not isinstance(model, Recommender) or not is_builtin(model):
         raise InputError(f"only built-in models are saved this way, not {type(model).__name__}")
 
     def plain(value: object) -> Any:
         if isinstance(value, list | tuple):
             return list(map(plain, value))
-        if any(value is part for part in model.parts) and not _is_builtin(value):
+        if any(value is part for part in model.parts) and not is_builtin(value):
             return type(value).__name__
         return _described(value) if isinstance(value, Recommender) else value
 
     names = model._get_params()
     return {"name": model.name, "parameters": {key: plain(getattr(model, key)) for key in names}}
-
-
-def _is_builtin(model: object) -> bool:
-    return type(model) in builtin_models().values()
 
 
 def _made(described: Any, **given: object) -> Recommender:

@@ -1,19 +1,28 @@
 """Cutting hashtags from text. They are often the post's own tags, which no model may read."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
-import regex
 
 # A word starts after anything but a letter or digit, and anywhere in a script without spaces.
 _WORD_START = r"(?<=(?:^|[^\pL\pM\pN_&]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]).)"
 _SIGNS = "#＃"  # noqa: RUF001 (the full-width sign is meant)
-# Arrow would compile this anew for each call, which takes milliseconds.
-_HASHTAG = regex.compile(rf"[{_SIGNS}]{_WORD_START}\pL[^\t\n\f\r\pZ]*")
+_HASHTAG = rf"[{_SIGNS}]{_WORD_START}\pL[^\t\n\f\r\pZ]*"
 
 
 def without_hashtags(text: str) -> str:
     """`so true #python` becomes `so true `. `C#` and `#12` stay."""
-    return _HASHTAG.sub("", text)
+    return _cutter()(text)
+
+
+@cache
+def _cutter() -> Callable[[str], str]:
+    """Arrow would compile the pattern anew for each call, which takes milliseconds."""
+    import regex
+
+    return partial(regex.compile(_HASHTAG).sub, "")
 
 
 def columns_without_hashtags(columns: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,6 +1,5 @@
 """A recommender behind HTTP."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -183,6 +182,8 @@ class Service(Adapter):
         self, call: Callable[[int], Awaitable[Any]], chains: Iterable[list[int]]
     ) -> list[tuple[Any, int]]:
         """Make each chain's calls in order, and several chains at once. Results are by row."""
+        import asyncio
+
         done: dict[int, tuple[Any, int]] = {}
         left = list(chains)[::-1]
 

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
 from tagstream.models import archive
 from tagstream.posts.errors import InputError
 
@@ -24,6 +22,8 @@ class Folder:
         self._sound: Path | None = None
 
     def __enter__(self) -> Self:
+        from filelock import FileLock, Timeout
+
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = FileLock(self.path / "checkpoint.lock", thread_local=False)

@@ -12,7 +12,6 @@ from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import InputError
 from tagstream.stream.engine.context import ContextTracker, PostContext, track_context
-from tagstream.stream.engine.forgetting import Activity, Sweeps
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
 from tagstream.stream.runners.clocks import trained_until
@@ -57,8 +56,12 @@ class ModelSet:
         self.followers: list[Callable[[RoundPlan], None]] = []
         """Each is given every round's plan."""
         self._tracker = State(ContextTracker())
-        self._sweeps = Sweeps(settings.forget) if settings.forget else None
-        self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
+        self._sweeps, self._activities = None, []
+        if settings.forget:
+            from tagstream.stream.engine.forgetting import Activity, Sweeps  # it imports `blend`
+
+            self._sweeps = Sweeps(settings.forget)
+            self._activities = [Activity(lane) for lane in self.lanes]
         # Threads would make a Python model's times depend on the others, so it runs alone.
         self._threaded = [name for name, runner in self.runners.items() if runner.is_threaded]
         self._threads = ThreadPoolExecutor(min(cores(), len(builtin) + 1), "model")

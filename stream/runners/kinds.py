@@ -6,10 +6,8 @@ from tagstream.stream.runners.compiled import CompiledRunner
 from tagstream.stream.runners.logged import LoggedRunner
 from tagstream.stream.runners.python import PythonRunner
 from tagstream.stream.runners.remote import RemoteRunner
-from tagstream.stream.runners.supplied import SuppliedRunner
 
 RUNNERS: list[type[ModelRunner]] = [
-    SuppliedRunner,
     CompiledRunner,
     LoggedRunner,
     RemoteRunner,
@@ -20,4 +18,8 @@ RUNNERS: list[type[ModelRunner]] = [
 
 
 def runner_for(model: object) -> type[ModelRunner]:
+    if CompiledRunner.accepts(model) and model.needs_supplies:
+        from tagstream.stream.runners.supplied import SuppliedRunner  # it imports all of `blend`
+
+        return SuppliedRunner
     return next(runner for runner in RUNNERS if runner.accepts(model))

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from time import perf_counter_ns
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagstream.models.adapters.combined import can_save
 from tagstream.models.answers import Ranked
-from tagstream.models.base import Recommender
 from tagstream.models.blend import Blend
 from tagstream.models.blend.adviser import Adviser
 from tagstream.models.blend.supplies import supply_advice, supply_vectors
@@ -39,10 +38,6 @@ class SuppliedRunner(CompiledRunner):
         if model.adviser is not None:
             self._adviser = BatchRunner(name, Adviser(model.adviser), settings, lane)
             self.failures, self.errors = self._adviser.failures, self._adviser.errors
-
-    @staticmethod
-    def accepts(model: object) -> TypeGuard[Recommender]:
-        return CompiledRunner.accepts(model) and model.needs_supplies
 
     @staticmethod
     def can_save(model: Any) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from tagstream.models.registry import Model, builtin_models
+from tagstream.models.registry import Model, is_builtin
 from tagstream.models.storage import save
 from tagstream.posts.errors import InputError
 from tagstream.stream.findings.table import make_folder
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def model_files(models: Mapping[str, Model], output: Path) -> dict[str, Path]:
     """Where each built-in model is to go: to a `.zip`, or into a folder. Refuses what cannot."""
-    names = [name for name, model in models.items() if type(model) in builtin_models().values()]
+    names = [name for name, model in models.items() if is_builtin(model)]
     if not names:
         raise InputError(f"only built-in models can be saved, not {', '.join(models)}")
     if output.suffix.lower() == ".zip":
