@@ -43,8 +43,8 @@ def resuming() -> Iterator[Figure]:
     stream.evaluate(replay.Synthetic(1_000), DEFAULT_MODELS)
 
     def seconds(**options):
-        line_up, started = named(DEFAULT_MODELS), time.perf_counter()
-        stream.evaluate(posts, line_up, **options)
+        models, started = named(DEFAULT_MODELS), time.perf_counter()
+        stream.evaluate(posts, models, **options)
         return time.perf_counter() - started
 
     with TemporaryDirectory() as folder:
@@ -78,9 +78,9 @@ class Meter(stream.Observer):
 
 
 def state_bytes(evaluation) -> int:
-    line_up = evaluation.model_set
-    shared = [line_up.census, *(s for n in line_up.lanes for s in (n.vocabulary.state, n.queue))]
-    return sum(s.nbytes for s in shared) + sum(p.state_bytes() for p in line_up.runners.values())
+    models = evaluation.model_set
+    shared = [models._tracker, *(s for n in models.lanes for s in (n.vocabulary.state, n.queue))]
+    return sum(s.nbytes for s in shared) + sum(p.state_bytes() for p in models.runners.values())
 
 
 def _work(cluster: Cluster, topic: str, group: str, count: int) -> tuple[float, int, int]:
@@ -150,12 +150,12 @@ def _resident_bytes() -> int:
 
 def endurance() -> Iterator[Figure]:
     posts, sizes = replay.Synthetic(scaled(20_000_000), 11), Sizes()
-    line_up, settings = named(DEFAULT_MODELS), stream.Settings(forget=FORGET)
+    models, settings = named(DEFAULT_MODELS), stream.Settings(forget=FORGET)
     with ExitStack() as stack:
         checkpoints = stack.enter_context(Timed(stack.enter_context(TemporaryDirectory())))
         checkpoints.costs = costs = []
-        checkpoints.expect(line_up, settings, {})
-        evaluation = stream.Evaluation(line_up, settings, [sizes])
+        checkpoints.expect(models, settings, {})
+        evaluation = stream.Evaluation(models, settings, [sizes])
         checkpoints.attach(evaluation)
         started = time.perf_counter()
         evaluation.run(Counted(posts, replay.Pace(), None))
