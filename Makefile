@@ -8,7 +8,9 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check $(PINS)
 
 .PHONY: install demo test lint bench
 
+# pip compiles no bytecode for an editable install, and without it each command starts a third slower.
 install: .venv/installed
+	$(BIN)/python -m compileall -q $(PACKAGES)
 
 .venv/bare: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

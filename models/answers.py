@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Set
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from tagstream.posts.post import clean_name, normalize_tag
 
 Ranked = dict[str, float | None]
 """Tags, best first, each with its score if the model gave one."""
+
+_SCORE = itemgetter(1)
 
 
 class CallFailed(TagstreamError):
@@ -30,13 +34,13 @@ def clean_answer(answer: Any, top: int) -> Ranked:
         if answer is None:
             return {}
         if isinstance(answer, Mapping) or _is_series_of_scores(answer):
-            return _best(answer.items(), top)
+            return _best(answer, top)
         if isinstance(answer, str | bytes | Set) or not isinstance(answer, Iterable):
             kind = type(answer).__name__
             raise TypeError(f"expected a list of tags, best first, but got a {kind}")
     ranked: Ranked = {}
     for tag in answer:
-        if text := _text(tag):
+        if text := normalize_tag(tag) if type(tag) is str else _text(tag):
             ranked[text] = None
             if len(ranked) == top:
                 break
@@ -55,19 +59,19 @@ def _is_series_of_scores(answer: Any) -> bool:
     )
 
 
-def _best(scores: Iterable[tuple[object, Any]], top: int) -> Ranked:
-    pairs = []
-    for tag, score in scores:
-        if math.isnan(score):
-            raise ValueError(f"the score of the tag {tag!r} is NaN")
-        if score is not False and score is not np.False_:
-            pairs.append((-float(score), _text(tag)))
+def _best(answer: Any, top: int) -> Ranked:
+    """A model may score thousands of tags, so only those that can get in are normalised."""
+    scores = answer if isinstance(answer, Mapping) else dict(answer.items())
+    if any(map(math.isnan, scores.values())):
+        tag = next(tag for tag, score in scores.items() if math.isnan(score))
+        raise ValueError(f"the score of the tag {tag!r} is NaN")
     ranked: Ranked = {}
-    for negated, text in sorted(pairs):
-        if text:
-            ranked.setdefault(text, -negated)
+    for score, tied in groupby(sorted(scores.items(), key=_SCORE, reverse=True), _SCORE):
+        texts = [_text(tag) for tag, own in tied if own is not False and own is not np.False_]
+        for text in sorted(filter(None, texts)):
+            ranked.setdefault(text, float(score))
             if len(ranked) == top:
-                break
+                return ranked
     return ranked
 
 

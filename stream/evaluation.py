@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tagstream.models.adapters.base import caveats_of
 from tagstream.models.registry import Model
 from tagstream.posts import ipc
-from tagstream.posts.batch import BATCH_SIZE, EMPTY, Batch
+from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.role import FOREIGN, LATE, LEARN, SCORE, UNCONFIRMED
 from tagstream.posts.source import Source
@@ -75,6 +75,7 @@ class Evaluation:
         self._round_size = 16
         runners = self.model_set.runners.values()
         self._posts_at_once = max((runner.posts_at_once for runner in runners), default=1)
+        self._most_posts = min((runner.most_posts for runner in runners), default=1)
         self._next_tick = 0.0
         self.model_set.learn(EMPTY)
 
@@ -285,7 +286,9 @@ class Evaluation:
         finished = time.time()
         if (count == size and not whole) or finished - started > self.round_seconds:
             pace = count / max(finished - started, 1e-6)
-            self._round_size = int(min(max(pace * self.round_seconds, 1), 4 * size, 4 * BATCH_SIZE))
+            self._round_size = int(
+                min(max(pace * self.round_seconds, 1), 4 * size, self._most_posts)
+            )
 
         entries, error = plan.entries, None
         if failed := [output for output in outputs.values() if output.error]:

@@ -1,17 +1,17 @@
 """Any models as one: a rank fusion and a back-off."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tagstream.models import archive
 from tagstream.models.adapters.base import Adapter, Answer, Query, Tags, ask, teach
-from tagstream.models.answers import CallFailed, Ranked, clean_answer
+from tagstream.models.answers import CallFailed, Ranked
 from tagstream.models.base import CompiledModel
 from tagstream.models.descriptions import split_outside_brackets, unwrapped
 from tagstream.models.logged import Logged
 from tagstream.models.parameters import flag, number
+from tagstream.models.parts.ranking import rounded
 from tagstream.models.registry import Model, create, require_model
 from tagstream.posts.errors import InputError
 
@@ -180,11 +180,12 @@ class Fusion(Combination):
         return [self._fused(answers) for answers in zip(*by_part, strict=True)]
 
     def _fused(self, answers: Sequence[Answer]) -> Answer:
-        scores = defaultdict[str, float](float)
+        scores: dict[str, float] = {}
         for weight, answer in zip(self._weights, answers, strict=True):
             if isinstance(answer, CallFailed):
                 return answer
-            for rank, tag in enumerate(answer, 1):
-                scores[tag] += weight / (self.k + rank)
-        # The same terms in another order must tie.
-        return clean_answer({tag: round(s, 14) for tag, s in scores.items() if s}, self.top)
+            for rank, tag in enumerate(answer if weight else (), 1):
+                scores[tag] = scores.get(tag, 0.0) + weight / (self.k + rank)
+        # Rounding lets the same terms in another order tie.
+        best = sorted([(-rounded(score), tag) for tag, score in scores.items()])
+        return {tag: -negated for negated, tag in best[: self.top]}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tagstream.models.adapters.base import Adapter, Answer, Query, Tags
+from tagstream.models.adapters.naive_bayes import NaiveBayes
 from tagstream.models.adapters.retrained import Retrained
 from tagstream.models.answers import CallFailed, clean_answer
 from tagstream.models.parameters import whole
@@ -111,9 +112,9 @@ class River(Adapter):
     def __init__(self, pipeline: Any = None) -> None:
         self.pipeline = pipeline
         if pipeline is None:
-            from river import feature_extraction, naive_bayes
+            from river.feature_extraction import BagOfWords
 
-            pipeline = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB(alpha=0.1)
+            pipeline = BagOfWords() | NaiveBayes()
         found = _found(pipeline, "predict_proba_one")
         self._classifier = found.clone() if isinstance(pipeline, str) else found
         self.parts = [self._classifier]

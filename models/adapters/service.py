@@ -90,7 +90,7 @@ class Service(Adapter):
             from tagstream.models.adapters.client import Client
 
             headers = headers_from_environment(self.headers, self.bearer)
-            self._client = Client(headers, self.seconds_allowed)
+            self._client = Client(headers, self.seconds_allowed, self._address.scheme == "https")
         if self._reset_url:
             try:
                 self._client.run(self._client.post(self._reset_url, b"{}"))

@@ -1,10 +1,8 @@
 """A queue with the vocabulary of the models that read it."""
 
 import math
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,14 +26,14 @@ class RoundPlan:
     entries: NDArray[Any]  # the fields of `Entry` for each post of the batch
     learned: NDArray[np.int64]  # the serials of the posts to learn, in order
 
-    def spans(self) -> Iterator[tuple[range, list[int]]]:
-        """Predict these rows of the batch, in any order or at once; then learn these posts."""
-        due, learned = self.entries["due"], self.learned.tolist()
+    def spans(self) -> tuple[list[int], list[int]]:
+        """Where each span ends in the batch, and in `learned`.
+
+        A span's rows are predicted, in any order or at once. Then its posts are learned.
+        """
+        due = self.entries["due"]
         cuts = np.flatnonzero(np.diff(due, prepend=0))
-        rows = pairwise([0, *cuts.tolist(), len(due)])
-        places = pairwise([0, *due[cuts].tolist(), len(learned)])
-        for span, (first, last) in zip(rows, places, strict=True):
-            yield range(*span), learned[first:last]
+        return [*cuts.tolist(), len(due)], [*due[cuts].tolist(), len(self.learned)]
 
 
 class Lane:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tagstream.posts.batch import BATCH_SIZE
 from tagstream.posts.role import SCORE
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.failures import Failures
@@ -61,6 +62,9 @@ class ModelRunner(ABC):
 
     posts_at_once = 1
     """How many tied posts are worth keeping in one round, however long that makes it."""
+
+    most_posts = 4 * BATCH_SIZE
+    """The most posts that are worth taking in one round."""
 
     call_started = 0
     """The `perf_counter_ns` at which the model was last called, or 0 between rounds."""

@@ -45,7 +45,7 @@ class RemoteRunner(BatchRunner):
                 times.append(took)
                 if failure and self.failures.is_final:  # a hung service is not to delay the result
                     log.info(f"Model {self.name} was not taught the last posts: {failure}.")
-                    return times
+                    return times + [0] * (len(posts) - len(times))
         return times
 
     def _pieces(self, posts: Sequence[Post], size: int) -> Iterator[Sequence[Post]]:

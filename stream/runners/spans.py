@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tagstream.models.adapters.base import Answer
 from tagstream.models.answers import CallFailed, Ranked
@@ -23,6 +25,8 @@ _NOT_ASKED: tuple[Ranked, int] = ({}, 0)
 
 class SpanRunner(ModelRunner):
     """Keeps the posts that wait to be learned. A subclass says how the model is called."""
+
+    most_posts = 1_024  # with more objects alive at once, a third of the time goes to collecting
 
     def __init__(self, name: str, model: Any, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)
@@ -50,40 +54,35 @@ class SpanRunner(ModelRunner):
         return answer
 
     def run_round(self, plan: RoundPlan) -> RoundOutput:
-        posts, waiting = list(plan.batch), self._waiting
-        is_asked = (plan.entries["role"] & self.score_mask > 0).tolist()
-        for row, (time, learn_time, role, serial) in enumerate(
-            plan.entries[["time", "learn_time", "role", "serial"]].tolist()
-        ):
-            if role & LEARN:
-                waiting[serial] = _at(posts[row], learn_time)
-            posts[row] = _at(posts[row], time)
+        posts, due = self._posts_of(plan)
+        is_asked = plan.entries["role"] & self.score_mask > 0
+        asked = list(compress(posts, is_asked.tolist()))
+        asked_before = [0, *is_asked.cumsum().tolist()]
 
-        answers: list[tuple[Ranked, int]] = [_NOT_ASKED] * len(posts)
+        answers: list[tuple[Ranked, int]] = []
         learning: list[int] = []
         error, done = None, 0
         try:
-            for rows, serials in plan.spans():
-                if asked := [row for row in rows if is_asked[row]]:
-                    found = self.predict([posts[row] for row in asked])
-                    for row, answer in zip(asked, found, strict=True):
-                        answers[row] = answer
-                self.rows_done = done = rows.stop
-                if due := [waiting.pop(serial) for serial in serials]:
-                    self._clock = due[-1].time
-                    learning += self.learn(due)
+            for row_end, learned_end in zip(*plan.spans(), strict=True):
+                if span := asked[len(answers) : asked_before[row_end]]:
+                    answers += self.predict(span)
+                self.rows_done = done = row_end
+                if span := due[len(learning) : learned_end]:
+                    self._clock = span[-1].time
+                    learning += self.learn(span)
         except (TagstreamError, KeyboardInterrupt) as raised:
             error = raised
         self.call_started = self.rows_done = 0
 
-        ranked = [answer for answer, _ in answers[:done]]
-        outcomes = [
-            outcome_of(tags, post.tags) if scored else 0
-            for tags, post, scored in zip(ranked, posts, is_asked, strict=False)
+        found = iter(answers)
+        by_row = [
+            next(found) if was_asked else _NOT_ASKED for was_asked in is_asked[:done].tolist()
         ]
+        ranked = [answer for answer, _ in by_row]
+        outcomes = list(map(outcome_of, ranked, [post.tags for post in posts]))
         return RoundOutput(
             np.array(outcomes, np.int64),
-            np.array([took for _, took in answers[:done]], np.int64),
+            np.array([took for _, took in by_row], np.int64),
             np.array(learning, np.int64),
             lambda rows: pa.array(list(map(list, ranked[rows])), pa.list_(pa.string())),
             lambda: pa.array(list(map(_scores, ranked)), pa.list_(pa.float64())),
@@ -102,6 +101,15 @@ class SpanRunner(ModelRunner):
     def close(self) -> None:
         self._learners.set_clocks(self.model, self._clock)
 
+    def _posts_of(self, plan: RoundPlan) -> tuple[list[Post], list[Post]]:
+        """A round's posts and those that it learns, each at the time that the model is told."""
+        posts, entries, waiting = list(plan.batch), plan.entries, self._waiting
+        will_learn = entries["role"] & LEARN > 0
+        lessons = compress(_at(posts, plan.batch.times, entries["learn_time"]), will_learn.tolist())
+        waiting.update(zip(entries["serial"][will_learn].tolist(), lessons, strict=True))
+        due = list(map(waiting.pop, plan.learned.tolist()))
+        return _at(posts, plan.batch.times, entries["time"]), due
+
 
 def _scores(ranked: Ranked) -> list[float | None] | None:
     return None if None in ranked.values() else list(ranked.values())
@@ -112,5 +120,9 @@ def _post(user: str, resource: str, time: float, tags: Any, text: str, *more: An
     return Post(user, resource, time, tuple(tags), text, tuple(map(tuple, topics)), *rest)
 
 
-def _at(post: Post, time: float) -> Post:
-    return post if time == post.time else post._replace(time=time)
+def _at(posts: list[Post], own: NDArray[np.float64], times: NDArray[np.float64]) -> list[Post]:
+    """The posts with these times in place of their own."""
+    moved = posts.copy()
+    for row in np.flatnonzero(times != own).tolist():
+        moved[row] = posts[row]._replace(time=float(times[row]))
+    return moved

@@ -38,6 +38,7 @@ class SuppliedRunner(CompiledRunner):
         if model.adviser is not None:
             self._adviser = BatchRunner(name, Adviser(model.adviser), settings, lane)
             self.failures, self.errors = self._adviser.failures, self._adviser.errors
+            self.most_posts = self._adviser.most_posts
 
     @staticmethod
     def can_save(model: Any) -> bool:

@@ -44,7 +44,11 @@ def pack_outcome(hits: int, recommended: int, true_tags: int) -> int:
 
 def outcome_of(recommended: Collection[str], true_tags: Collection[str]) -> int:
     """The outcome of a list of at most `MAX_TOP` distinct tags."""
-    hits = sum(1 << place for place, tag in enumerate(recommended) if tag in true_tags)
+    hits, bit = 0, 1
+    for tag in recommended:
+        if tag in true_tags:
+            hits |= bit
+        bit <<= 1
     return pack_outcome(hits, len(recommended), len(true_tags))
 
 

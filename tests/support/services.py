@@ -26,14 +26,14 @@ class Rule:
 class Mock:
     """Serves `Rule` on loopback. `await fault(path, number)` may wait, or give another response."""
 
-    def __init__(self, fault=None):
-        self.rule, self.fault, self.port = Rule(), fault, 0
+    def __init__(self, fault=None, tls=None):
+        self.rule, self.fault, self.tls, self.port = Rule(), fault, tls, 0
         self.requests, self.numbers = [], Counter()
         self.open = self.most_open = 0
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     def bodies(self, path):
         return [body for request, body in self.requests if request.path == path]
@@ -64,7 +64,8 @@ class Mock:
         async def start():
             runner = web.ServerRunner(web.Server(self.handle), shutdown_timeout=0.01)
             await runner.setup()
-            await web.TCPSite(runner, "127.0.0.1", self.port, backlog=1024).start()
+            site = web.TCPSite(runner, "127.0.0.1", self.port, ssl_context=self.tls, backlog=1024)
+            await site.start()
             self.port = runner.addresses[0][1]
             return runner
 

@@ -4,14 +4,15 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from river import base
+from river import base, feature_extraction, naive_bayes
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 
-from tagstream import models, stream
+from tagstream import models, replay, stream
 from tagstream.models import checks, registry
 from tagstream.models.adapters import Backoff, Fusion, Retrained, Sklearn
+from tagstream.models.adapters.naive_bayes import NaiveBayes
 from tagstream.models.answers import CallFailed
 from tagstream.posts.errors import InputError, TagstreamError
 from tagstream.posts.post import Post
@@ -159,6 +160,22 @@ def test_pipelines_learn_tags_from_titles(model):
     found = stream.recommendations(posts, model)
     assert [best for best, *_ in found[-12:]] == tags[-12:]
     assert found == stream.recommendations(posts, model)
+
+
+def test_the_default_naive_bayes_has_the_probabilities_of_rivers():
+    ours, theirs, words = (
+        NaiveBayes(),
+        naive_bayes.MultinomialNB(0.1),
+        feature_extraction.BagOfWords(),
+    )
+    for post in replay.Synthetic(100):
+        x = words.transform_one(post.text)
+        found, expected = ours.predict_proba_one(x), theirs.predict_proba_one(x)
+        assert found == pytest.approx({tag: expected[tag] for tag in found})
+        assert sorted(found.values())[-50:] == pytest.approx(sorted(expected.values())[-50:])
+        for tag in post.tags:
+            ours.learn_one(x, tag), theirs.learn_one(x, tag)
+    assert len(found) < len(expected)
 
 
 def test_a_pipeline_has_only_the_commonest_tags_as_classes():

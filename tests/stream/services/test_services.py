@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import ExitStack, nullcontext
@@ -193,6 +194,30 @@ def test_a_service_that_hangs_on_the_last_posts_does_not_hold_up_the_result():
     with failing(lambda number: number > 80, hang, "/learn") as mock:
         assert figures(mock, Arrivals(TIED), ",timeout=300ms")["errors"] == 0
     assert mock.numbers["/learn"] == 81
+
+
+def test_tls_needs_a_trusted_certificate_and_plain_http_needs_none(tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    files = ["-addext", "basicConstraints=CA:FALSE", "-out", certificate, "-keyout", key]
+    subprocess.run([need("openssl"), *request.split(), *files], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    with Mock(tls=tls).running() as secure, Mock().running() as plain:
+        with pytest.raises(TagstreamError, match="invalid peer certificate"):
+            figures(secure)
+        assert not secure.requests
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        trusted = figures(secure)
+        monkeypatch.setenv("SSL_CERT_FILE", str(key))
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "none"))
+        with pytest.raises(InputError, match="SSL_CERT_FILE"):
+            figures(secure)
+        assert trusted["f1@5"] == figures(plain)["f1@5"] > 0
+
+
+def test_a_service_advises_blend_as_its_rule_does(node):
+    found = stream.recommendations(POSTS, models.Blend(adviser=models.create(node)))
+    assert found == stream.recommendations(POSTS, models.Blend(adviser=Rule()))
 
 
 def test_extra_fields_reach_a_service():
