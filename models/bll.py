@@ -36,6 +36,8 @@ class BaseLevel(FadingSignal):
     closeness: float
     users: ByUser[UserUses]
 
+    trimmed = ("users",)
+
     def tags(self, query: Query) -> Profile[TagUses]:
         return self.users.get(query.user).tags
 

@@ -45,6 +45,8 @@ def builtin_models() -> dict[str, type[Recommender]]:
 @cache
 def builtin_class(name: str) -> type[Recommender] | None:
     """Most are found without importing the others."""
+    if "." in name:
+        return None
     return next((cls for own, cls in _recommenders(name) if own == name), None)
 
 
@@ -97,10 +99,16 @@ def instantiate(spec: str, seed: int | None = None) -> Any:
         raise InputError(f"model {shown}: {cause}") from error
 
 
+def known_names() -> list[str]:
+    """All that `-m` takes, other than dotted paths."""
+    plugins = sorted(entry_points(group=ENTRY_POINT_GROUP).names)
+    return [*builtin_models(), Logged.name, *adapters.CLASS_NAMES, *plugins]
+
+
 def find_class(name: str) -> Any:
     if name == Logged.name:
         return Logged
-    if "." not in name and (builtin := builtin_class(name)):
+    if builtin := builtin_class(name):
         return builtin
     plugins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     if name in adapters.CLASS_NAMES and name not in plugins:
@@ -110,8 +118,7 @@ def find_class(name: str) -> Any:
     if name.endswith(".py") or "/" in name:
         raise InputError(f"cannot load {name}: {DOTTED}")
     if name not in plugins and "." not in name:
-        known = [*builtin_models(), Logged.name, *adapters.CLASS_NAMES, *plugins]
-        close = difflib.get_close_matches(name.lower(), known, n=1)
+        close = difflib.get_close_matches(name.lower(), known_names(), n=1)
         hint = f"did you mean {close[0]}?" if close else "`tagstream models` lists them"
         raise InputError(f"there is no model called {name!r}; {hint}")
     found = import_named(plugins.get(name, name))
@@ -159,8 +166,8 @@ def is_compiled(model: object) -> bool:
     )
 
 
-def as_builtin(parameter: str, model: Model | str) -> Recommender:
-    """A built-in model that another is to be composed with."""
+def as_recommender(parameter: str, model: Model | str) -> Recommender:
+    """A model whose kernel is to be compiled into another's."""
     made = create(model) if isinstance(model, str) else model
     if not isinstance(made, Recommender):
         raise InputError(f"{parameter} must be a built-in model, not {model!r}")
@@ -237,7 +244,7 @@ def _teaches_a_part_of_another(models: list[Model]) -> bool:
 
 def _has_no_secret(name: str, settings: Mapping[str, str]) -> bool:
     """Only a built-in model's parameters are known to be none, if no other model is among them."""
-    return name in builtin_models() and not any(":" in value for value in settings.values())
+    return bool(builtin_class(name)) and not any(":" in value for value in settings.values())
 
 
 def _python_name(key: str) -> str:

@@ -65,6 +65,8 @@ class Switch(Kernel):
     ongoing: Kernel
     fresh: Kernel
 
+    trimmed = ("ongoing", "fresh")
+
     def predict(self, query: Query, ranking: Ranking) -> None:
         if self.detector.starts_session(query):
             self.fresh.predict(query, ranking)

@@ -11,7 +11,7 @@ from tagstream.models.native.layout import StructType, VecType
 from tagstream.models.native.state import Arrays, saved_fields
 from tagstream.models.parts.names import UNKNOWN
 from tagstream.models.parts.tables import indexed_by
-from tagstream.models.registry import Model, builtin_models, is_builtin
+from tagstream.models.registry import Model, builtin_class, is_builtin
 from tagstream.posts.errors import InputError
 
 _KIND = "saved model"
@@ -108,4 +108,6 @@ def _made(described: Any, **given: object) -> Recommender:
             if parameters.get(key) is None:
                 raise InputError(f"the saved model has no {key}")
             parameters[key] = value
-    return builtin_models()[described["name"]](**parameters)
+    if not (cls := builtin_class(described["name"])):
+        raise ValueError(f"there is no model called {described['name']!r}")
+    return cls(**parameters)

@@ -13,7 +13,7 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.session_first import SessionFirst, SessionProfile, SessionTag
 from tagstream.models.parts.sessions import KAPPA, PreviousPost
 from tagstream.models.parts.tables import ByUser
-from tagstream.models.registry import Model, as_builtin, create, is_compiled
+from tagstream.models.registry import Model, as_recommender, create, is_compiled
 from tagstream.models.session_detector import Detector, Switch
 from tagstream.posts.durations import DAY
 
@@ -59,6 +59,8 @@ class TemporalInterests(SessionFirst):
     fill: bool
     runs: Runs
     users: ByUser[UserInterests]
+
+    trimmed = ("users",)
 
     def own_sigma(self, row: Interest) -> float:
         """The part of σ that depends on the tag."""
@@ -148,7 +150,7 @@ class TIM(Recommender):
         self.epsilon = in_days("epsilon", epsilon)
         self.kappa = number("kappa", kappa, 0, 1)
         self.fill = flag("fill", fill)
-        self.fallback = None if fallback is None else as_builtin("fallback", fallback)
+        self.fallback = None if fallback is None else as_recommender("fallback", fallback)
         self.k = whole("k", k, 1, 1000)
         if self.fallback is not None:
             self.reads_text = self.fallback.reads_text

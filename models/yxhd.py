@@ -14,7 +14,7 @@ from tagstream.models.parts.ranking import Ranking
 from tagstream.models.parts.tables import ByUser
 from tagstream.models.parts.tally import Tally
 from tagstream.models.parts.word_tags import WordTags
-from tagstream.models.registry import as_builtin
+from tagstream.models.registry import as_recommender
 
 PRIOR_TAGS = 30  # asked of the model that gives the prior
 
@@ -205,7 +205,7 @@ class YXHD(Recommender):
         history: int = 200,
         reach: int = 20,
     ) -> None:
-        self.prior = None if prior is None else as_builtin("prior", prior)
+        self.prior = None if prior is None else as_recommender("prior", prior)
         self.neighbours = whole("neighbours", neighbours, 0, 1_000)
         self.history = whole("history", history)
         self.reach = whole("reach", reach)

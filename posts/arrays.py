@@ -134,6 +134,16 @@ def content(texts: pa.Array) -> memoryview:
     return memoryview(data).cast("B")[bounds[0] : bounds[len(texts)]]
 
 
+def binary(pieces: Iterable[bytes]) -> pa.Array:
+    """Each piece is copied as it comes, since orjson's keep a far larger buffer alive."""
+    data, ends = bytearray(), [0]
+    for piece in pieces:
+        data += piece
+        ends.append(len(data))
+    buffers = [None, pa.py_buffer(np.array(ends, np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(ends) - 1, buffers)
+
+
 def join_lines(lines: pa.Array, between: str = "\n") -> bytes:
     whole = pa.ListArray.from_arrays([0, len(lines)], lines)
     return bytes(pc.binary_join(whole, pa.scalar(between, lines.type))[0].as_buffer())

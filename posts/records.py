@@ -101,8 +101,9 @@ def common_paths(groups: Sequence[Records]) -> list[KeyPath]:
     objects = {path[:end] for path in paths for end in range(1, len(path))}
 
     def is_value(path: KeyPath) -> bool:
-        found = (columns.values(group.select({"": path})[""]) for group in groups)
-        return any(value is not None and type(value) is not dict for value in chain(*found))
+        found = (group.select({"": path})[""] for group in groups)
+        values = chain(*(columns.values(column) for column in found if _may_hold_values(column)))
+        return any(value is not None and type(value) is not dict for value in values)
 
     return [path for path in paths if path not in objects or is_value(path)]
 
@@ -141,6 +142,12 @@ def _paths(shape: Shape, above: KeyPath) -> Iterator[KeyPath]:
         if not kind or (kind is list and (plain(key) == "tag" or not holds_one_tag(key))):
             yield (*above, key)
         yield from _paths(inner, (*above, key))
+
+
+def _may_hold_values(column: Column) -> bool:
+    if isinstance(column, list):
+        return True
+    return not pa.types.is_struct(column.type) and column.null_count < len(column)
 
 
 def _is_one_value(key: object) -> bool:

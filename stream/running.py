@@ -182,8 +182,7 @@ class _Run(Observer):
         spec, history = self.spec, self.spec.operation.warm_start
         identity = as_options({"warm_start": history and history.name, "seed": spec.seed})
         if self._data is None:
-            decoder = {"decoder": spec.decoding.to_dict()["decoder"]}
-            identity |= as_options(spec.reading.fields.to_dict() | decoder)
+            identity |= as_options(spec.reading.fields.to_dict() | spec.decoding.identity())
             return of_topic(spec.kafka.existing()[1], spec.consuming) | identity
         route = {name: bool(spec.values()[name]) for name in _ROUTE}
         return of_data(self._data, spec.protocol) | as_options(route) | identity

@@ -1,5 +1,6 @@
 """How a topic's records are encoded: by a schema registry, a schema file or the user's own code."""
 
+import hashlib
 import pkgutil
 import re
 import sys
@@ -108,6 +109,13 @@ class Decoding(Schemas):
         super().__post_init__()
         if len(self.given().keys() - {"schema_message"}) > 1:
             raise InputError("give only one of --schema-registry, --schema and --decoder")
+
+    def identity(self) -> dict[str, Any]:
+        """What a resumed run must share with its start. A schema's file is known by its content."""
+        own = {name: self.to_dict()[name] for name in ("decoder", "schema_message")}
+        if self.schema and self.schema.is_file():  # or else `codec` says why not
+            own["schema"] = f"of digest {hashlib.sha256(self.schema.read_bytes()).hexdigest()[:12]}"
+        return own
 
     def codec(self, cluster: Cluster) -> "Codec":
         from tagstream.posts.codecs.custom import Custom

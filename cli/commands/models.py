@@ -3,7 +3,6 @@
 import inspect
 import textwrap
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 
 import click
 
@@ -21,12 +20,10 @@ class Listing(Printing):
 @takes(Listing, arguments=["name"])
 def command(listing: Listing) -> None:
     """List the recommenders with their parameters' defaults, or explain the one called NAME."""
-    from tagstream.models import adapters, registry
+    from tagstream.models import registry
 
     name, classes = listing.name, {}
-    plugins = entry_points(group=registry.ENTRY_POINT_GROUP).names
-    known = [*registry.builtin_models(), "logged", *adapters.CLASS_NAMES, *sorted(plugins)]
-    for listed in [name] if name else known:
+    for listed in [name] if name else registry.known_names():
         try:
             classes[listed] = registry.find_class(listed)
         except InputError as error:

@@ -30,12 +30,11 @@ def as_part(model: Model | str, seed: int | None) -> Any:
 def can_save(model: object) -> bool:
     """Whether a model that is called from Python can be put in a checkpoint."""
     if isinstance(model, Combination):
-        return all(_is_compiled(part) or can_save(part) for part in model.parts)
+        return all(_learns_into_arrays(part) or can_save(part) for part in model.parts)
     return all(callable(getattr(model, method, None)) for method in ("save", "load"))
 
 
-def _is_compiled(model: object) -> bool:
-    """Whether all that it learns is in its arrays."""
+def _learns_into_arrays(model: object) -> bool:
     return isinstance(model, CompiledModel) and type(model).learn_one is CompiledModel.learn_one
 
 
@@ -68,7 +67,7 @@ class Combination(Adapter):
         for place, part in enumerate(self.parts):
             own = Path(path, str(place), "model")
             own.parent.mkdir(parents=True, exist_ok=True)
-            if _is_compiled(part):
+            if _learns_into_arrays(part):
                 archive.write(own, _PART, part.to_arrays())
             else:
                 part.save(own)
@@ -76,7 +75,7 @@ class Combination(Adapter):
     def load(self, path: Path) -> None:
         for place, part in enumerate(self.parts):
             own = Path(path, str(place), "model")
-            if _is_compiled(part):
+            if _learns_into_arrays(part):
                 part.restore(*archive.read(own, _PART))
             elif isinstance(loaded := part.load(own), type(part)):  # it may be a class method
                 self.parts[place] = loaded

@@ -1,7 +1,7 @@
 """The default classifier of `-m river`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from river import base
@@ -9,7 +9,7 @@ from river import base
 _LIKELIEST = 50  # the most that `--top` allows
 
 
-class NaiveBayes(base.Classifier):  # type: ignore[misc]
+class NaiveBayes(base.Classifier):
     """River's `MultinomialNB` for thousands of classes, where its time goes with their square.
 
     It gives only the likeliest classes, with any that tie with them.
@@ -26,7 +26,7 @@ class NaiveBayes(base.Classifier):  # type: ignore[misc]
     def _multiclass(self) -> bool:
         return True
 
-    def learn_one(self, x: Mapping[str, int], y: str) -> None:
+    def learn_one(self, x: dict[Any, int], y: Any) -> None:
         if (row := self._rows.setdefault(y, len(self._rows))) == len(self._classes):
             self._classes.append(y)
             self._examples, self._words = np.append(self._examples, 0), np.append(self._words, 0)
@@ -35,7 +35,7 @@ class NaiveBayes(base.Classifier):  # type: ignore[misc]
         for word, count in x.items():
             self._uses[word][row] += count
 
-    def predict_proba_one(self, x: Mapping[str, int]) -> dict[str, float]:
+    def predict_proba_one(self, x: dict[Any, int], **_: Any) -> dict[Any, float]:
         if not self._uses:
             return {}
         smoothed_words = self._words + self.alpha * len(self._uses)

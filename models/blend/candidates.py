@@ -46,6 +46,8 @@ class Candidates(Struct):
     common: Scratch[Candidate]  # what all of a query's candidates share
     census: Scratch[Vec[Int32]]
 
+    trimmed = ("user", "resource")
+
     def gather(self, query: Query, example: Example) -> None:
         """Fill `example` with the tags of highest prior among those that the sources propose."""
         sheet, context = self.sheet, self.common.context

@@ -29,6 +29,8 @@ class Ranker(Kernel):
     example: Scratch[Example]
     serial: Scratch[int]  # of the query that `example` describes
 
+    trimmed = ("candidates",)
+
     upgraded = staticmethod(upgraded)
 
     def predict(self, query: Query, ranking: Ranking) -> None:

@@ -117,6 +117,8 @@ class UserTags(CountShares):
 
     users: ByUser[TagCounts]
 
+    trimmed = ("users",)
+
     def tags(self, query: Query) -> TagCounts:
         return self.users.get(query.user)
 
@@ -129,6 +131,8 @@ class ResourceTags(CountShares):
     """R: each tag's share of the resource's tag assignments."""
 
     resources: ByResource[TagCounts]
+
+    trimmed = ("resources",)
 
     def tags(self, query: Query) -> TagCounts:
         return self.resources.get(query.resource)

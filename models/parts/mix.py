@@ -18,6 +18,8 @@ class Mix(Kernel):
     resource_weight: float
     strongest: Scratch[Ranking]
 
+    trimmed = ("personal", "resource")
+
     def prepare(self, query: Query) -> None:
         self.personal.prepare(query)
 

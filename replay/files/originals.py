@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
+from tagstream.posts.arrays import binary
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields import Fields, columns
 from tagstream.posts.fields.layout import Layout
@@ -85,7 +86,7 @@ def as_json(records: Records) -> pa.Array:
         rows = (dict(zip(names, row, strict=True)) for row in cells)
     options = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
     try:
-        return pa.array([orjson.dumps(row, _plain, options) for row in rows], pa.string())
+        return binary(orjson.dumps(row, _plain, options) for row in rows).view(pa.string())
     except TypeError as error:
         raise InputError(f"a row cannot be written as JSON: {error}") from None
 
@@ -95,7 +96,8 @@ def _as_python(column: columns.Column) -> list[Any]:
         return column
     if pa.types.is_timestamp(kind := column.type) and kind.unit == "ns":  # beyond Python's dates
         column = column.cast(pa.timestamp("us", kind.tz), safe=False)
-    return column.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
+    maps = "lossy" if "map<" in str(kind) else None  # asking for it makes any column much slower
+    return column.to_pylist(maps_as_pydicts=maps)  # type: ignore[no-any-return]
 
 
 def _plain(value: Any) -> Any:

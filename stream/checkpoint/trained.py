@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tagstream.models.base import Recommender
-from tagstream.models.registry import builtin_models, create
+from tagstream.models.registry import builtin_class, create
 from tagstream.posts.batch import EMPTY
 from tagstream.posts.errors import InputError
 from tagstream.stream.checkpoint.folder import Folder
@@ -31,7 +31,7 @@ def trained_models(folder: str | PathLike[str], only: str | None = None) -> dict
         name
         for name, state in zip(names, line_up["players"], strict=True)
         # Only a compiled model's state has a clock: `tim` with a fallback in Python has none.
-        if "clock" in state and identity[f"{name} as"].split(":")[0] in builtin_models()
+        if "clock" in state and builtin_class(identity[f"{name} as"].split(":")[0])
     ]
     if not builtin or only not in (None, *builtin):
         found = ", ".join(builtin) or "none"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import RLock
@@ -12,14 +13,16 @@ from tagstream.models.vocabulary import Vocabulary
 from tagstream.posts.batch import EMPTY, Batch
 from tagstream.posts.errors import InputError
 from tagstream.stream.engine.context import ContextTracker, PostContext, track_context
+from tagstream.stream.engine.forgetting import Activity, Sweeps
 from tagstream.stream.engine.lane import Lane, RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput, Saved
 from tagstream.stream.runners.clocks import trained_until
-from tagstream.stream.runners.compiled import CompiledRunner
+from tagstream.stream.runners.compiled import CompiledRunner, Turns
 from tagstream.stream.runners.kinds import runner_for
 from tagstream.stream.settings import Settings
 
 THREADED_FROM = 512  # posts in a round; for fewer, handing over costs more than it gains
+_WAKING_SECONDS = 0.0002  # that a thread needs to take a lock for which it waited
 
 Round = tuple[RoundPlan, PostContext, dict[str, RoundOutput]]
 
@@ -52,16 +55,14 @@ class ModelSet:
             lane = lanes[id(builtin[name].vocabulary if name in builtin else first)]
             self.runners[name] = runner_for(given)(name, given, settings, lane)
 
+        self._compiled = [r for r in self.runners.values() if isinstance(r, CompiledRunner)]
+        self._takes_turns = False
         self._lock = _Locks(lane.vocabulary.lock for lane in self.lanes)
         self.followers: list[Callable[[RoundPlan], None]] = []
         """Each is given every round's plan."""
         self._tracker = State(ContextTracker())
-        self._sweeps, self._activities = None, []
-        if settings.forget:
-            from tagstream.stream.engine.forgetting import Activity, Sweeps  # it imports `blend`
-
-            self._sweeps = Sweeps(settings.forget)
-            self._activities = [Activity(lane) for lane in self.lanes]
+        self._sweeps = Sweeps(settings.forget) if settings.forget else None
+        self._activities = [Activity(lane) for lane in self.lanes if settings.forget]
         # Threads would make a Python model's times depend on the others, so it runs alone.
         self._threaded = [name for name, runner in self.runners.items() if runner.is_threaded]
         self._threads = ThreadPoolExecutor(min(cores(), len(builtin) + 1), "model")
@@ -71,23 +72,30 @@ class ModelSet:
         """The stream's time."""
         return float(self.lanes[0].queue["now"])
 
+    def take_turns(self, seconds: float | None) -> None:
+        """Let other threads have the models' lock this often, or with `None` only between rounds.
+
+        A `blend` that needs supplies keeps it all the same, since a question would use them up.
+        """
+        self._takes_turns = bool(seconds)
+        for runner in self._compiled:
+            if runner.is_threaded:
+                runner.turns = Turns(int(seconds * 1e9), self._lock.give_way) if seconds else None
+
     def forget_before(self, batch: Batch) -> int:
         """Forget what is due before a batch. Returns how many posts precede the next sweep."""
         if not (sweeps := self._sweeps):
             return len(batch)
-        count, time = sweeps.next_in(batch)
+        count, when = sweeps.next_in(batch)
         if count or not len(batch):
             return count
-        self.learn(EMPTY, until=time)
-        sweeps.latest = time
-        compiled = [
-            runner for runner in self.runners.values() if isinstance(runner, CompiledRunner)
-        ]
+        self.learn(EMPTY, until=when)
+        sweeps.latest = when
         with self._lock:
             for lane, activity in zip(self.lanes, self._activities, strict=True):
-                states = [runner.state for runner in compiled if runner.lane is lane]
+                states = [runner.state for runner in self._compiled if runner.lane is lane]
                 others = [self._tracker] * (lane is self.lanes[0])
-                activity.forget(time - sweeps.span, states, others)
+                activity.forget(when - sweeps.span, states, others)
         return sweeps.next_in(batch)[0]
 
     def learn(self, batch: Batch, until: float | None = None) -> None:
@@ -134,7 +142,8 @@ class ModelSet:
             runner.close()
 
     def _run_compiled(self, batch: Batch, until: float | None) -> Round:
-        threads = self._threads if len(batch) >= THREADED_FROM and cores() > 1 else None
+        is_worth_threads = len(batch) >= THREADED_FROM and cores() > 1 and not self._takes_turns
+        threads = self._threads if is_worth_threads else None
         plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
         for activity in self._activities:
             activity.note()
@@ -177,6 +186,14 @@ class _Locks:
     def __exit__(self, *_: object) -> None:
         for lock in self._locks:
             lock.release()
+
+    def give_way(self) -> None:
+        """A lock is not fair, so without a sleep it would come straight back to this thread."""
+        self.__exit__()
+        try:
+            time.sleep(_WAKING_SECONDS)
+        finally:
+            self.__enter__()
 
 
 def require_saveable(models: Mapping[str, Model]) -> None:

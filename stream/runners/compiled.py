@@ -1,7 +1,8 @@
 """The predict-then-learn loop of a built-in model."""
 
+from collections.abc import Callable
 from time import perf_counter_ns
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +23,20 @@ from tagstream.stream.settings import Settings
 Integers = NDArray[np.int64]
 
 
+class Turns(NamedTuple):
+    nanoseconds: int  # after which a turn ends with the event in progress
+    give_way: Callable[[], None]  # called before each
+
+
+_ONE_TURN = Turns(2**62, lambda: None)
+
+
 class CompiledRunner(ModelRunner):
     model: Recommender
     is_compiled = is_threaded = True
+
+    turns: Turns | None = None
+    """How a round is broken up for other threads that want the model, if it is."""
 
     def __init__(self, name: str, model: Recommender, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)
@@ -40,8 +52,11 @@ class CompiledRunner(ModelRunner):
         counts, outcomes, predicting = np.zeros((3, posts), np.int64)
         learning = np.empty(len(plan.learned), np.int64)
         columns = (tags, scores, counts, outcomes, predicting, learning)
-        self.call_started = perf_counter_ns()
-        _run_round(self.state, self.lane.queue, self.score_mask, *columns)
+        (turn, give_way), reached = self.turns or _ONE_TURN, np.zeros(2, np.int64)
+        while reached[0] <= posts:
+            give_way()
+            self.call_started = perf_counter_ns()
+            _take_turn(self.state, self.lane.queue, self.score_mask, turn, reached, *columns)
         self.call_started = 0
         unnumbered, ends = (self.state[f"unnumbered.{field}"].copy() for field in ("text", "ends"))
 
@@ -76,10 +91,12 @@ class CompiledRunner(ModelRunner):
 
 
 @entry
-def _run_round(
+def _take_turn(
     host: Host,
     queue: Queue,
     score_mask: int,
+    turn: int,
+    reached: Integers,
     tags: NDArray[np.int32],
     scores: NDArray[np.float64],
     counts: Integers,
@@ -87,23 +104,28 @@ def _run_round(
     predicting: Integers,
     learning: Integers,
 ) -> None:
-    learned = 0
-    host.unnumbered.truncate(0)
-    for row in range(len(tags) + 1):
+    """Go on with the round. `reached` has the rows that are done, and the posts learned."""
+    deadline = nanoseconds() + turn
+    if reached[0] == 0:
+        host.unnumbered.truncate(0)
+    for row in range(reached[0], len(tags) + 1):
         index, is_past_end = queue.first_new + row, row == len(tags)
         due = len(queue.due) if is_past_end else queue.entries[index].due
         prepared = queue.serials if is_past_end else queue.entries[index].serial
         start = nanoseconds()
         queue.prefetch(index, host.kernel)
-        for place in range(learned, due):
+        for place in range(reached[1], due):
             queue.read_post(queue.due[place], prepared, host.post, host.reads_text)
             host.post.mine |= score_mask == SCORE_WHOLE
             host.learn()
             stop = nanoseconds()
             learning[place], start = stop - start, stop
-        learned = due
+            reached[1] = place + 1
+            if stop > deadline:
+                return
+        reached[0] = row + 1
         if is_past_end:
-            break
+            return
 
         role = queue.entries[index].role
         queue.read_query(index, host.open_query(), host.reads_text)
@@ -118,6 +140,8 @@ def _run_round(
             outcomes[row] = _outcome(tags[row], counts[row], queue, index)
             for place in range(counts[row] if len(scores) else 0):
                 scores[row, place] = host.ranking.best[place].score
+        if start + predicting[row] > deadline:
+            return
 
 
 @compiled

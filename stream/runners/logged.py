@@ -8,10 +8,13 @@ from tagstream.models.logged import Logged
 from tagstream.posts.errors import InputError
 from tagstream.stream.engine.lane import RoundPlan
 from tagstream.stream.runners.base import ModelRunner, RoundOutput
+from tagstream.stream.runners.spans import SpanRunner
 from tagstream.stream.scoring.metrics import outcome_of
 
 
 class LoggedRunner(ModelRunner):
+    most_posts = SpanRunner.most_posts
+
     @staticmethod
     def accepts(model: object) -> bool:
         return isinstance(model, Logged)

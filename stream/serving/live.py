@@ -19,10 +19,10 @@ from tagstream.stream.serving.server import listening
 from tagstream.stream.serving.suggester import Suggester
 
 BUSY_SECONDS = 2.0  # after a request, for this long, the evaluation makes way for more
-BUSY_WORK_SECONDS = 0.00025  # that the models then have in a round
-QUIET_ROUND_SECONDS = 0.02
+TURN_SECONDS = 0.00015  # for which the models then keep their lock
+ROUND_SECONDS = 0.02
 LONGEST_PAUSE = 0.001  # after a round
-GATHER_SECONDS = 0.05
+GATHER_SECONDS = 0.2
 SWITCH_SECONDS = 0.00005  # how long a request may wait for the interpreter's lock
 
 _NEW_RESOURCE = "\0"
@@ -48,9 +48,9 @@ def serving_live(address: str, models: Mapping[str, Model]) -> Iterator["LiveSer
 
 
 class LiveService(Observer):
-    """A request waits for the round in progress, which has the model's lock.
+    """A request waits for the model's lock and for the interpreter's.
 
-    So while requests come, rounds are short, and posts are gathered so that there are few of them.
+    So while requests come, models take short turns, and posts are gathered to make rounds few.
     No figure depends on where rounds are cut.
     """
 
@@ -61,7 +61,10 @@ class LiveService(Observer):
         self._next_batch = 0.0
 
     def start(self, evaluation: Evaluation) -> None:
-        self._evaluation, evaluation.round_seconds = evaluation, QUIET_ROUND_SECONDS
+        self._evaluation, evaluation.round_seconds = evaluation, ROUND_SECONDS
+        runners = evaluation.model_set.runners.values()
+        has_whole_rounds = any(r.is_compiled and not r.is_threaded for r in runners)
+        self._busy_work_seconds = TURN_SECONDS if has_whole_rounds else ROUND_SECONDS
         model = evaluation.models[self.name]
         self.suggester = self._app.suggester = Suggester(model, evaluation.settings.keep_hashtags)
         self._app.progress = lambda: {"posts": evaluation.posts, "lag": evaluation.source.lag}
@@ -81,14 +84,16 @@ class LiveService(Observer):
 
     def observe(self, step: Step) -> None:
         evaluation, now = self._evaluation, time.monotonic()
-        if now - self.suggester.asked_at > BUSY_SECONDS:
-            evaluation.round_seconds = QUIET_ROUND_SECONDS
+        is_busy = now - self.suggester.asked_at < BUSY_SECONDS
+        evaluation.model_set.take_turns(TURN_SECONDS if is_busy else None)
+        if not is_busy:
+            evaluation.round_seconds = ROUND_SECONDS
             return
         took = max(step.finished - step.started, 0)
         times = [(out.predict_nanoseconds, out.learn_nanoseconds) for out in step.outputs.values()]
         work = sum(part.sum() for pair in times for part in pair) / 1e9
         # Shorter rounds would not shrink the rest of a round's time, and only fall behind.
-        evaluation.round_seconds = BUSY_WORK_SECONDS + max(took - work, 0)
+        evaluation.round_seconds = self._busy_work_seconds + max(took - work, 0)
         pause = min(took, LONGEST_PAUSE)  # so requests get half of the time while it catches up
         if not len(evaluation.backlog) and not evaluation.source.lag:
             pause = max(pause, self._next_batch - now)

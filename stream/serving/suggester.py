@@ -22,11 +22,11 @@ class Suggester:
     def __init__(self, model: Model, keep_hashtags: bool = False) -> None:
         self.model: Any = model
         self._keep_hashtags = keep_hashtags
-        self._is_builtin = CompiledRunner.accepts(model)
-        self.gives_reasons = self._is_builtin and hasattr(model, "latest_reasons")
+        self._is_compiled = CompiledRunner.accepts(model)
+        self.gives_reasons = self._is_compiled and hasattr(model, "latest_reasons")
         self.asked_at = 0.0
         """The `time.monotonic` of the latest request."""
-        if self._is_builtin:
+        if self._is_compiled:
             self._answer(self._query(_WARM_UP), TOP, self.gives_reasons)
 
     def suggest(self, request: object) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Suggester:
         text, body = clean_text(x.get("text")), clean_text(x.get("body"), "body")
         post = Post(user, resource, when, (), text, clean_topics(x.get("topics")), body)
         query = post.to_query(self._keep_hashtags)
-        if self._is_builtin:
+        if self._is_compiled:
             return query
         return query | {name: value for name, value in x.items() if name not in _OWN_FIELDS}
 
@@ -65,7 +65,7 @@ class Suggester:
             with model.lock:
                 ranked = model.score_one(query, top)
                 reasons = {"reasons": list(model.latest_reasons(top).values())}
-        elif self._is_builtin:
+        elif self._is_compiled:
             ranked = model.score_one(query, top)
         else:
             ranked = clean_answer(model.predict_one(query), top)

@@ -261,6 +261,17 @@ def test_a_decoder_of_ones_own(cluster, topic, decoder):
     assert result.to_dict()["spec"]["decoder"] == f"{__name__}.piped"
 
 
+def test_a_checkpoint_goes_on_only_with_the_same_schema(cluster, topic, avro, tmp_path):
+    produce(cluster, topic, [value[5:] for value in avro])
+    options = {"schema": tmp_path / "post.avsc", "checkpoint": tmp_path / "state"}
+    options["schema"].write_text(schema := json.dumps(POST_SCHEMAS["avro"]))
+    assert evaluate(cluster, topic, **options).posts == len(POSTS)
+    assert evaluate(cluster, topic, **options).posts == len(POSTS)
+    options["schema"].write_text(schema.replace("millis", "micros"))
+    with pytest.raises(InputError, match="made with --schema of digest"):
+        evaluate(cluster, topic, **options)
+
+
 def test_options_that_would_do_nothing_are_refused(cluster, topic):
     with pytest.raises(InputError, match="only one of"):
         Decoding(schema="a.avsc", decoder=piped)

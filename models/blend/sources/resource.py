@@ -25,6 +25,8 @@ class ResourceSource(Struct):
     offers: Map[Offers]
     user_offers: ByUser[Map[Offers]]
 
+    trimmed = ("counts", "user_offers")
+
     def propose(self, query: Query, person: int, sheet: Sheet[Candidate], context: Context) -> None:
         given, latest = self.counts.tags(query), self.latest.get(query.resource)
         context.resource_uses = given.total

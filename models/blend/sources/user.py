@@ -65,6 +65,8 @@ class UserSource(Struct):
     strongest: Scratch[Ranking]
     total: Scratch[float]
 
+    trimmed = ("base_level", "people")
+
     def propose(self, query: Query, sheet: Sheet[Candidate]) -> None:
         self.strongest.open(query, PROPOSALS)
         self.base_level.rank(query, self.strongest)

@@ -21,7 +21,9 @@ from tagstream.replay.replayer.original.row import Number
 _MOST_FIELDS = 256  # an inner object with more keys is a map
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TICKS = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
+_KINDS = {str: "string", bool: "boolean", list: "array", dict: "record"}
 _BITS = {"int": 31, "long": 63}
+_TEXT = ("string", ["null", "string"])
 _TIMESTAMP = {"type": "long", "logicalType": "timestamp-micros"}
 
 
@@ -124,7 +126,7 @@ def _kind_of(value: Any) -> str:
         if not value.is_whole:
             return "double"
         return "long" if len(value) < 21 and int(value).bit_length() < 64 else "string"
-    return {str: "string", bool: "boolean", list: "array", dict: "record"}.get(type(value), "null")
+    return _KINDS.get(type(value), "null")
 
 
 class AvroWriter:
@@ -143,6 +145,8 @@ class AvroWriter:
         return out.getvalue()
 
     def _as(self, value: Any, schema: Any) -> Any:
+        if type(value) is str and schema in _TEXT:
+            return value
         if isinstance(schema, list):
             return self._in_union(value, schema)
         schema = self._resolved(schema)

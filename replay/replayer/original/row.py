@@ -22,7 +22,7 @@ _DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number)
 
 
 def loads(text: str) -> Record:
-    return _DECODER.decode(text)  # type: ignore[no-any-return]
+    return _DECODER.raw_decode(text.lstrip())[0]  # type: ignore[no-any-return]
 
 
 def dumps(value: Any) -> bytes:

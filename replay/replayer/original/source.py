@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tagstream.posts.arrays import content
+from tagstream.posts.arrays import binary, content
 from tagstream.posts.batch import BATCH_SIZE, Batch
 from tagstream.posts.codecs import Codec
 from tagstream.posts.codecs.framed import frame
@@ -97,21 +97,8 @@ class OriginalRows(Derived, Writer):
         shifts = np.rint(batch.times - np.asarray(batch.columns["own_time"])).astype(np.int64)
         if not (self._avro or shifts.any()):
             return texts.view(pa.binary())
-        values, write = [], self._avro.write if self._avro else rows.dumps
-        for position, (text, shift) in enumerate(
-            zip(texts.to_pylist(), shifts.tolist(), strict=True)
-        ):
-            row = rows.loads(text)
-            try:
-                if shift:
-                    self._mover.move(row, shift)
-                values.append(self._frame + write(row))
-            except (ValueError, TypeError) as error:
-                when = format_time(batch.columns["own_time"][position].as_py())
-                raise InputError(
-                    f"{self.name}: the row of {when} cannot be sent: {error}"
-                ) from None
-        return pa.array(values, pa.binary())
+        times = batch.columns["own_time"].to_pylist()
+        return binary(map(self._value, texts.to_pylist(), times, shifts.tolist()))
 
     def keys(self, batch: Batch) -> pa.Array:
         if not self._key:
@@ -125,6 +112,16 @@ class OriginalRows(Derived, Writer):
             return np.zeros(len(batch), np.int64)
         keys, turns = self.keys(batch), np.asarray(batch.columns["number"]) % count
         return np.where(keys.is_null(), turns, partitions_for(keys.fill_null(b""), count))
+
+    def _value(self, text: str, time: float, shift: int) -> bytes:
+        row = rows.loads(text)
+        try:
+            if shift:
+                self._mover.move(row, shift)
+            return self._frame + self._avro.write(row) if self._avro else rows.dumps(row)
+        except (ValueError, TypeError) as error:
+            when = format_time(time)
+            raise InputError(f"{self.name}: the row of {when} cannot be sent: {error}") from None
 
     def _rows(self) -> Iterator[Record]:
         for batch in self.batches():

@@ -9,6 +9,7 @@ from calendar import day_name, month_name
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from tagstream.posts.errors import InputError
@@ -20,6 +21,7 @@ _DAY = 86_400
 _TRIAL = 411 * _DAY  # changes the year, the month, the day and the weekday
 _BETWEEN = "\n"  # a date and a time of day from two fields
 
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _MONTHS, _WEEKDAYS = month_name[1:], day_name[:]
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 _GROUPING = re.compile(r"-?\d{1,3}([,._' \xa0\u202f’])\d{3}(?:\1\d{3})+")
@@ -45,7 +47,7 @@ _IN_WORDS = [
 _WEEKDAY = re.compile(rf"\b(?P<weekday>(?:{'|'.join(n[:3] for n in _WEEKDAYS)})[a-z]*)", re.I)
 
 _Spans = dict[str, tuple[int, int]]
-"""Where each part of a date stands in its text."""
+"""Where each part of a date stands in its text, from the last to the first."""
 
 
 class TimeMover:
@@ -58,11 +60,12 @@ class TimeMover:
         self._unpadded: set[str] = set()  # parts that some row writes with one digit
         self._long_months = False  # which May alone would not tell
         self._tried: set[str] = set()
+        self._spans = lru_cache(maxsize=1 << 10)(self._spans_in)
 
     def learn(self, row: Record) -> None:
         """Raises `InputError` if the row's time cannot be moved."""
         text = _BETWEEN.join(str(pick(row, path)) for path in self._own_paths(row))
-        if (kind := re.sub(r"\d", "0", text)) in self._tried:
+        if (kind := _form_of(text)) in self._tried:
             return
         self._tried.add(kind)
         if self._is_count(text):
@@ -72,7 +75,7 @@ class TimeMover:
                 self.step, 1 if re.search("%[STXc]", form) else 60 if "%M" in form else _DAY
             )
         else:
-            spans = self._spans(text)
+            spans = self._spans(kind)
             parts = {name: text[slice(*span)] for name, span in spans.items()}
             self._unpadded |= {name for name, part in parts.items() if len(part) == 1}
             self._long_months |= len(parts.get("month", "")) > 3
@@ -119,10 +122,10 @@ class TimeMover:
             return text.replace(text.strip(), self._moved_count(text.strip(), seconds))
         if form := self._exact_format(text):
             return (datetime.strptime(text, form) + timedelta(seconds=seconds)).strftime(form)
-        spans = self._spans(text)
-        parts = {name: text[slice(*span)] for name, span in spans.items()}
+        spans = self._spans(_form_of(text))
+        parts = {name: text[start:end] for name, (start, end) in spans.items()}
         moment = _moment(parts) + timedelta(seconds=seconds)
-        for name, (start, end) in sorted(spans.items(), key=lambda item: item[1], reverse=True):
+        for name, (start, end) in spans.items():
             text = text[:start] + self._spelled(name, moment, parts) + text[end:]
         return text
 
@@ -135,7 +138,7 @@ class TimeMover:
             return f"{number:,f}".replace(",", grouped[1])
         return f"{number:f}".replace(".", "," if "," in text else ".")
 
-    def _spans(self, text: str) -> _Spans:
+    def _spans_in(self, text: str) -> _Spans:
         spans: _Spans = {}
 
         def take(pattern: re.Pattern[str]) -> bool:
@@ -155,7 +158,7 @@ class TimeMover:
             day_first = form.find("%d") < form.find("%m") if form else day_first
             first, second = ("day", "month") if day_first else ("month", "day")
             spans[first], spans[second] = spans.pop("one"), spans.pop("other")
-        return spans
+        return dict(sorted(spans.items(), key=lambda item: item[1], reverse=True))
 
     def _spelled(self, name: str, moment: datetime, parts: dict[str, str]) -> str:
         old = parts[name]
@@ -173,7 +176,11 @@ class TimeMover:
             return f"{number:04}"[-len(old) :]
         if name == "hour" and "half" in parts:
             number = number % 12 or 12
-        return str(number) if name in self._unpadded else f"{number:02}"
+        return str(number).zfill(1 if name in self._unpadded else 2)
+
+
+def _form_of(text: str) -> str:
+    return text.translate(_AS_ZEROS)
 
 
 def _moment(parts: dict[str, str]) -> datetime:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagstream.models.registry import builtin_models, parse_spec
+from tagstream.models.registry import builtin_class, parse_spec
 from tagstream.posts.errors import TagstreamError
 from tagstream.replay.options import ReadOptions
 from tagstream.stream.evaluation import Evaluation
@@ -44,8 +44,8 @@ class Job:
 
     @property
     def releases_the_gil(self) -> bool:
-        is_builtin = isinstance(self.model, str) and parse_spec(self.model)[0] in builtin_models()
-        return is_builtin and not any(m.needs_past for m in measures_of(self.spec.study.metrics))
+        builtin = isinstance(self.model, str) and builtin_class(parse_spec(self.model)[0])
+        return bool(builtin) and not any(m.needs_past for m in measures_of(self.spec.study.metrics))
 
     def public_spec(self) -> dict[str, Any]:
         """Every option of the single run that gives the same figures."""

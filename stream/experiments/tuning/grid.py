@@ -43,9 +43,9 @@ def make(maker: Maker, seed: int) -> Model:
 def usual_values(spec: str) -> dict[str, str]:
     """The alternatives for the parameters that a built-in model's description leaves unset."""
     name, settings = registry.parse_spec(spec)
-    if name not in registry.builtin_models():
+    if not (cls := registry.builtin_class(name)):
         return {}
-    unset = registry.parameters_of(registry.find_class(name)).keys() - settings.keys()
+    unset = registry.parameters_of(cls).keys() - settings.keys()
     return {key: text for key, text in USUAL_VALUES.items() if key in unset}
 
 

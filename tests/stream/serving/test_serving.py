@@ -18,6 +18,7 @@ from click.testing import CliRunner
 from tagstream import models, replay, stream
 from tagstream.cli.main import program
 from tagstream.posts import InputError, TagstreamError
+from tagstream.stream.runners.compiled import Turns
 from tagstream.stream.serving.server import listening
 from tests.support.outcomes import Favourites, StopAfter, figures
 from tests.support.programs import TAGSTREAM, free_port
@@ -220,6 +221,28 @@ def test_serving_changes_no_figure(options, tmp_path):
     assert figures(served, "spec") == figures(run("alone", **options), "spec")
     assert (tmp_path / "served").read_bytes() == (tmp_path / "alone").read_bytes()
     assert statuses.count(200) > 10 and set(statuses) <= {200, 503}
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": "1d"}])
+def test_a_question_between_any_two_events_changes_no_answer(options):
+    asked = []
+
+    class Interrupting(stream.Observer):
+        def start(self, evaluation):
+            def ask_oddly():
+                odd = {"user": "new", "resource": "new", "time": 0, "text": f"word{len(asked)}"}
+                asked.append(evaluation.models["blend"].predict_one(odd))
+
+            evaluation.model_set.runners["blend"].turns = Turns(0, ask_oddly)
+
+    def answers(*observers):
+        result = stream.evaluate(
+            POSTS, "blend", observers=observers, keep_predictions=True, **options
+        )
+        return result.predictions.select(["recommended", "scores"])
+
+    assert answers(Interrupting()) == answers()
+    assert len(asked) >= 2 * POSTS.total
 
 
 def test_only_a_named_builtin_model_is_served_live():
