@@ -26,7 +26,7 @@ demo: .venv/bare
 	$(BIN)/tagstream demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # mypy does not follow the package-dir mapping, so it reads the source through a folder of links.
 lint: install

@@ -69,7 +69,7 @@ service = Service()
 
 
 def measure() -> Iterator[Figure]:
-    with _served() as url:
+    with served() as url:
         yield _against_k6(f"{url}/quick")
         yield from _planted(url)
         yield from _stages(f"http:url={url}/quick")
@@ -77,7 +77,7 @@ def measure() -> Iterator[Figure]:
 
 
 @contextmanager
-def _served() -> Iterator[str]:
+def served() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         command = [sys.executable, "-m", "uvicorn", "benchmarks.services:service"]

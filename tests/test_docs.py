@@ -17,11 +17,13 @@ import pytest
 
 from tagstream import models, replay
 from tagstream.cli.main import program
+from tests.support.forking import run_forked
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = sorted((ROOT / "tests/release/manual").glob("*.md"))  # its examples, never to be edited
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(\S+)\")?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+ONLY_COMMANDS = re.compile(r"(tagstream(?:[-\w .,:=@%/+]|'[^'\n]*')+\n)+")  # which need no shell
 
 
 def blocks(page, *languages):
@@ -48,22 +50,28 @@ def test_examples_run(page, tmp_path):
     replay.write(replay.Synthetic(2_000), tmp_path / "posts.jsonl")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
-    def run(*command):
-        done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
+    def in_bash(code):
+        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "capture_output": True}
+        done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], text=True, **options)
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+    def forked(words):
+        code, output = run_forked(words, tmp_path)
+        assert code == 0, f"{words}\n{output}"
 
     script = []
     for language, title, code in examples(page):
         if title:
             (tmp_path / title).write_text(code)
-        elif language == "sh":
-            run("bash", "-euo", "pipefail", "-c", code)
-        else:
+        elif language == "python":
             script.append(code)
+        elif ONLY_COMMANDS.fullmatch(code):
+            for line in code.splitlines():
+                forked(shlex.split(line))
+        else:
+            in_bash(code)
     (tmp_path / "example.py").write_text("\n".join(script))
-    run(sys.executable, "example.py")
+    forked(["example.py"])
 
 
 @pytest.mark.parametrize("page", [*PAGES, *RELEASED], ids=name_of)

@@ -21,6 +21,7 @@ from tagstream.stream.monitor.redaction import redacted
 from tagstream.stream.observer import Observer, Step
 from tagstream.stream.result import Result
 from tagstream.stream.runners.clocks import trained_until
+from tagstream.stream.runners.python import NoRoom
 from tagstream.stream.settings import Settings
 
 INTERVAL = 30.0
@@ -151,11 +152,15 @@ class Checkpoints(Observer):
         if progress == self._covered:
             return
         started = time.monotonic()
-        saved = {
-            "identity": self._identity,
-            "position": evaluation.source.position(),
-            "evaluation": evaluation.save(),
-        }
+        saved = {"identity": self._identity, "position": evaluation.source.position()}
+        try:
+            saved["evaluation"] = evaluation.save()
+        except NoRoom as error:
+            if self._covered is None:
+                raise
+            self._due = started + (self._interval or INTERVAL)
+            self._note_failure(str(error))
+            return
         self._covered = progress
         self._writing = self._writer.submit(self._write, saved, time.monotonic() - started)
 
@@ -174,9 +179,11 @@ class Checkpoints(Observer):
             if writing:
                 writing.result()
         except OSError as error:
-            self._covered = (-1, 0)
-            place = self._folder.path
-            log.info(f"Cannot save a checkpoint in {place}: {error.strerror}. The last one stands.")
+            self._note_failure(error.strerror)
+
+    def _note_failure(self, cause: str | None) -> None:
+        self._covered = (-1, 0)
+        log.info(f"Cannot save a checkpoint in {self._folder.path}: {cause}. The last one stands.")
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(f"cannot resume from {self._folder.path}: {cause}")

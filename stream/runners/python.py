@@ -1,5 +1,6 @@
 """Calling a model that is written in plain Python, one post at a time."""
 
+import errno
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,6 +37,11 @@ class ModelError(TagstreamError):
         return cls(f"model {name} failed in {method}{occasion}: {cause}")
 
 
+class NoRoom(TagstreamError):
+    """A model could not be saved just now, and is as it was."""
+
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SURELY_NO_COMPILING = 100_000  # nanoseconds
 
 FAILURES = (Exception, SystemExit)
@@ -90,9 +96,14 @@ class PythonRunner(SpanRunner):
 
     def save(self) -> Saved:
         """The model may make a file or a folder of the path, and add an ending to it."""
-        with TemporaryDirectory(prefix="tagstream-") as folder:
-            self._call("save", folder)
-            return super().save() | {"files": files_of(Path(folder))}
+        try:
+            with TemporaryDirectory(prefix="tagstream-") as folder:
+                self._call("save", folder)
+                return super().save() | {"files": files_of(Path(folder))}
+        except (ModelError, OSError) as error:
+            if getattr(error.__cause__ or error, "errno", None) in _DISK_IS_FULL:
+                raise NoRoom(f"the temporary folder has no room for model {self.name}") from error
+            raise
 
     def load(self, saved: Saved) -> None:
         with TemporaryDirectory(prefix="tagstream-") as folder:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import random
 
 import pytest
@@ -14,6 +15,7 @@ from tagstream.models.blend.signals import GROUPS, PAIRS, SCALES
 from tagstream.posts.errors import InputError
 from tagstream.posts.post import Post
 from tagstream.posts.source import Arrivals
+from tests.support.programs import tagstream_json
 from tests.support.worded import SUPPLIED, worded_posts
 
 
@@ -176,6 +178,8 @@ def test_it_beats_the_papers_models_on_small_datasets(data, expected, file):
         ("hetrec-movielens-2k", 0.211),
     ],
 )
-def test_it_reaches_its_target_to_three_digits(data, file, target):
-    """The fourth varies with the processor and with bounds checks. The benchmark judges it too."""
-    assert round(stream.evaluate(data / file, Blend())["blend"]["f1@5"], 3) >= target
+def test_it_reaches_its_target(data, file, target):
+    """In the build that users get: bounds checks reorder sums, which moves the fourth digit."""
+    unchecked = {name: value for name, value in os.environ.items() if name != "NUMBA_BOUNDSCHECK"}
+    result = tagstream_json("run", data / file, "-m", "blend", env=unchecked)
+    assert result["models"]["blend"]["f1@5"] >= target

@@ -1,5 +1,6 @@
 """A run that is stopped and resumed, in any way, ends as one that was left alone."""
 
+import errno
 import logging
 import resource
 import signal
@@ -181,6 +182,22 @@ def test_run_outlasts_a_time_in_which_no_checkpoint_can_be_written(tmp_path, cap
             assert figures(evaluation.run(source))["models"] == figures(wanted)["models"]
     assert "Cannot save a checkpoint" in caplog.text and "after 1,200 posts" in caplog.text
     assert not list(tmp_path.glob("*.part"))
+
+
+def test_run_outlasts_a_full_disk_under_a_models_own_save(tmp_path):
+    class Cramped(Favourites):
+        failures = 0
+
+        def save(self, path):
+            if self.counts and Cramped.failures < 2:
+                Cramped.failures += 1
+                raise OSError(errno.ENOSPC, "No space left on device")
+            super().save(path)
+
+    options = {"checkpoint": tmp_path, "checkpoint_every": 0.01, "rate": 1_200}
+    found, again = (stream.evaluate(POSTS, [Cramped()], **options) for _ in range(2))
+    assert Cramped.failures == 2
+    assert figures(found) == figures(again) == figures(stream.evaluate(POSTS, [Cramped()]))
 
 
 def test_folder_that_cannot_be_made_is_an_error_at_the_start(tmp_path):
