@@ -18,7 +18,7 @@ for name in [word for word in sys.argv[1:] if word != "--update"] or everything:
     print(f"\n## {name}\n\n{HEADER}", flush=True)
     rows = []
     for figure in import_module(f"benchmarks.{name}").measure():
-        rows.append(figure.row())
-        print(rows[-1], flush=True)
+        rows += [] if figure.is_minor else [figure.row()]
+        print(figure.row(), flush=True)
     if "--update" in sys.argv:
         update_page(ROOT / "docs" / "benchmarks.md", name, rows)

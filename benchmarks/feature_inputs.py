@@ -112,6 +112,10 @@ class Inputs:
         return self.topic(changes.plain(*numbered) for numbered in enumerate(self.posts))
 
     @cached_property
+    def events_topic(self):
+        return self.topic(record for _, *record in self.events)
+
+    @cached_property
     def suggestions(self):
         made = (
             {"id": number, "time": post.time - 1, "suggested": post.tags[::2]}

@@ -11,7 +11,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -32,6 +32,8 @@ from tagstream.transport.broker import LocalBroker
 from tests.support.registry import POST_SCHEMAS, apicurio
 
 LARGE = replay.Synthetic(scaled(200_000), 41, users=9_000, tags=4_000, words=11, resolution=60)
+FIRST = f", first {SLOW_POSTS:,} posts"
+NOTABLE = 4  # times the cost of a plain run
 OWN = "tests.support.scripted"
 FLAGS = {"models": "-m", "metrics": "--metric", "figures": "--figure", "datasets": "--dataset"}
 IN_PYTHON = {
@@ -52,6 +54,7 @@ IN_PYTHON = {
 def features(data, service):
     """Names, each with a function that gives a command, its arguments and its options."""
     new, registry = data.new, {"schema_registry": data.registry}
+    framed_topic = cache(data.framed_topic)
 
     def run(file=None, models=("bll_c",), **options):
         return "run", [file or data.file], {"models": models, **options}
@@ -65,21 +68,13 @@ def features(data, service):
     def send(file, **options):
         return "replay", [file], {"kafka": data.kafka, "topic": secrets.token_hex(6), **options}
 
-    once = {}
-
-    def framed_topic(*kind):
-        return once.get(kind) or once.setdefault(kind, data.framed_topic(*kind))
-
-    def events():
-        return once.get(0) or once.setdefault(0, data.topic(e[1:] for e in data.events))
-
     def table(make):
         return lambda: (None, [make()], {"models": ["bll_c"]})
 
     avro_schema = data.written(".avsc", orjson.dumps(POST_SCHEMAS["avro"]))
     study = data.written(".toml", b'models = ["mp_ur", "bll_c:d=0.3|0.8"]\nseeds = [0, 1]')
     fields = {key: path for key, path in asdict(NESTED).items() if key in NESTED.given()}
-    two, first = ["bll_c", "mp_u"], f", first {SLOW_POSTS:,} posts"
+    two = ["bll_c", "mp_u"]
     return {
         "`run -m bll_c`": run,
         "A result repeated by `--config`": lambda: (
@@ -115,8 +110,10 @@ def features(data, service):
         "A topic with `--schema`": lambda: evaluate(framed_topic("avro", 5), schema=avro_schema),
         "A topic with `--decoder`": lambda: evaluate(data.topic_with_ids, decoder="json.loads"),
         "A topic with `--id-field`": lambda: evaluate(data.topic_with_ids, id_field="id"),
-        "A topic of change events": lambda: evaluate(events()),
-        "A topic of change events, with `--settle`": lambda: evaluate(events(), settle="1h"),
+        "A topic of change events": lambda: evaluate(data.events_topic),
+        "A topic of change events, with `--settle`": lambda: evaluate(
+            data.events_topic, settle="1h"
+        ),
         "A topic with `--suggestions-topic`": lambda: evaluate(
             data.topic_with_ids, ["logged"], id_field="id", suggestions_topic=data.suggestions
         ),
@@ -128,12 +125,12 @@ def features(data, service):
         "`fusion`": lambda: run(models=["fusion:models=bll_c+mp"]),
         "`tim:fallback`": lambda: run(models=["tim:fallback=bll_c"]),
         "`retrained`": lambda: run(models=["retrained:model=bll_c,every=7d"]),
-        f"`sklearn`{first}": lambda: slow("sklearn"),
-        f"`river`{first}": lambda: slow("river"),
-        f"`http`{first}": lambda: slow(f"http:url={service}"),
+        f"`sklearn`{FIRST}": lambda: slow("sklearn"),
+        f"`river`{FIRST}": lambda: slow("river"),
+        f"`http`{FIRST}": lambda: slow(f"http:url={service}"),
         "`blend`": lambda: run(models=["blend"]),
         "`blend:adviser`": lambda: run(models=["blend:adviser=bll_c"]),
-        f"`blend:encoder`, cached{first}": lambda: slow(f"blend:encoder={ENCODER}"),
+        f"`blend:encoder`, uncached{FIRST}": lambda: slow(f"blend:encoder={ENCODER},cache=false"),
         "`--predictions`": lambda: run(predictions=new(".jsonl")),
         "`--report`": lambda: run(report=new(".html")),
         "`--checkpoint`": lambda: run(checkpoint=new()),
@@ -161,7 +158,7 @@ def features(data, service):
 
 
 def measure() -> Iterator[Figure]:
-    """A row's figure is its large input's time in Python, over that of the first row."""
+    """A row's figure is its time a post of the large input in Python, over the first row's."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         servers = stack.enter_context(LocalBroker()).address, stack.enter_context(apicurio())
@@ -179,7 +176,9 @@ def measure() -> Iterator[Figure]:
             plain = plain or python[1]
             detail = "Python {:.2f} and {:.2f} s".format(*python)
             detail += "; command {:.2f} and {:.2f} s".format(*command) if all(command) else ""
-            yield Figure(name, python[1] / plain, detail=detail)
+            share = min(SLOW_POSTS / LARGE.total, 1) if name.endswith(FIRST) else 1
+            cost = python[1] / share / plain
+            yield Figure(name, cost, detail=detail, is_minor=1 != cost < NOTABLE)
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder)):
             first = run_process(*TAGSTREAM, "run", *small["`run -m bll_c`"]()[1]).seconds
         yield Figure("The first `run` of the default models, which compiles", first, " s", None, 60)

@@ -25,6 +25,8 @@ class Figure:
     at_least: float | None = None
     at_most: float | None = None
     detail: str = ""
+    is_minor: bool = False
+    """Whether it is only printed, and stays out of the manual."""
 
     def row(self) -> str:
         target, met = "", True

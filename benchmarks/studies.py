@@ -33,7 +33,7 @@ def _study(folder: Path) -> Iterator[Figure]:
             study(1_000, f"started-{workers}", "--scheduler", address)
             return study(posts, f"dask-{workers}", "--scheduler", address)
 
-    posts = scaled(250_000)
+    posts = scaled(120_000)
     study(1_000, "compiled")
     one, two = (study(posts, f"jobs-{jobs}", "--jobs", jobs) for jobs in (1, 2))
     again = study(posts, "jobs-2")

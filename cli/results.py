@@ -1,6 +1,8 @@
 """Printing what an evaluation found."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import click
@@ -33,8 +35,8 @@ def print_tables(found: Iterable[Table], style: str = "text") -> None:
                 _print_text(table, "\n")
     elif style == "text":
         _print_text(first)
-        for table in others:
-            _print_text(table, "\n")
+        for before, table in pairwise([first, *others]):
+            _print_text(replace(table, notes=()) if table.notes == before.notes else table, "\n")
     else:
         click.echo("\n".join(getattr(table, style)() for table in (first, *others)), nl=False)
 

@@ -80,8 +80,8 @@ class Service(Adapter):
         headers_from_environment(headers, bearer)
         try:
             import tagstream.models.adapters.client  # noqa: F401
-        except ImportError as error:
-            raise InputError(f"it needs {error.name}: pip install 'tagstream[http]'") from None
+        except ImportError:
+            raise InputError("it needs an extra: pip install 'tagstream[http]'") from None
 
     @property
     def client(self) -> "Client":

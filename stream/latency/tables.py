@@ -25,7 +25,8 @@ def tables(trial: Trial) -> list[Table]:
 def _overall(trial: Trial) -> Table:
     times = {"end to end": trial.end_to_end}
     times |= {f"  {STAGES[stage]}": summary for stage, summary in trial.stages.items()}
-    times |= {f"{name} {a}": model[a] for name, model in trial.models.items() for a in _ACTIONS}
+    for name, model in trial.models.items():
+        times |= {f"{name} {action}": model[action] for action in _ACTIONS if model[action]}
     way = (
         "through Kafka" if trial.through_kafka else "over HTTP" if trial.over_http else "in process"
     )

@@ -10,12 +10,35 @@ from tagstream.models import checks
 from tests.support.plain import PlainBLLC
 
 VARIANTS = ["tim:fallback=mp_ur", "tim:kappa=0", "lz:kernel=uniform"]
+SPECS = [*models.builtin_models(), *VARIANTS]
+IN_PROCESS = [check for check in checks.CHECKS if check is not checks.check_hash_seed]
 
 
-@pytest.mark.parametrize("check", checks.CHECKS, ids=lambda check: check.__name__)
-@pytest.mark.parametrize("spec", [*models.builtin_models(), *VARIANTS])
+@pytest.mark.parametrize("check", IN_PROCESS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("spec", SPECS)
 def test_built_in_model(spec, check):
     check(models.create(spec), stream.recommendations)
+
+
+class Together:
+    """Answers with one tag that spells out all of its models' answers."""
+
+    def __init__(self, parts):
+        self.parts = parts
+
+    def learn_one(self, x, y):
+        for part in self.parts.values():
+            part.learn_one(x, y)
+
+    def predict_one(self, x):
+        return [repr({name: part.predict_one(x) for name, part in self.parts.items()})]
+
+
+def test_no_built_in_model_depends_on_the_hash_seed():
+    parts = {spec: models.create(spec) for spec in SPECS}
+    checks.check_hash_seed(Together(parts), stream.recommendations)
+    with pytest.raises(AssertionError, match="hash seed"):
+        checks.check_hash_seed(Together({"": FollowsSetOrder()}), stream.recommendations)
 
 
 def test_plain_python_model_passes():
