@@ -34,7 +34,7 @@ def clean_answer(answer: Any, top: int) -> Ranked:
         if answer is None:
             return {}
         if isinstance(answer, Mapping) or _is_series_of_scores(answer):
-            return _best(answer, top)
+            return _best(list(answer.items()), top)
         if isinstance(answer, str | bytes | Set) or not isinstance(answer, Iterable):
             kind = type(answer).__name__
             raise TypeError(f"expected a list of tags, best first, but got a {kind}")
@@ -59,14 +59,13 @@ def _is_series_of_scores(answer: Any) -> bool:
     )
 
 
-def _best(answer: Any, top: int) -> Ranked:
+def _best(scores: list[tuple[object, Any]], top: int) -> Ranked:
     """A model may score thousands of tags, so only those that can get in are normalised."""
-    scores = answer if isinstance(answer, Mapping) else dict(answer.items())
-    if any(map(math.isnan, scores.values())):
-        tag = next(tag for tag, score in scores.items() if math.isnan(score))
+    if any(map(math.isnan, map(_SCORE, scores))):
+        tag = next(tag for tag, score in scores if math.isnan(score))
         raise ValueError(f"the score of the tag {tag!r} is NaN")
     ranked: Ranked = {}
-    for score, tied in groupby(sorted(scores.items(), key=_SCORE, reverse=True), _SCORE):
+    for score, tied in groupby(sorted(scores, key=_SCORE, reverse=True), _SCORE):
         texts = [_text(tag) for tag, own in tied if own is not False and own is not np.False_]
         for text in sorted(filter(None, texts)):
             ranked.setdefault(text, float(score))

@@ -29,7 +29,7 @@ class Client:
     def __init__(self, headers: Mapping[str, str], timeout: float, has_tls: bool) -> None:
         self._timeout = timeout
         pool = ClientBuilder().default_headers(headers).follow_redirects(False).no_proxy()
-        pool = pool.timeout(timedelta(seconds=timeout)).pool_idle_timeout(_IDLE)
+        pool = pool.timeout(timedelta(seconds=min(timeout, 1e9))).pool_idle_timeout(_IDLE)
         try:  # plain HTTP meets no certificate, and must work on a system that has none
             self._pool = pool.danger_accept_invalid_certs(not has_tls).build()
         except ValueError:

@@ -163,6 +163,18 @@ def test_a_failed_prediction_scores_nothing_and_is_counted(response, cause):
     assert f"{cause}: 4" in " ".join(table.notes) and "cannot be detected" in table.notes[-1]
 
 
+def test_a_long_answer_that_comes_in_pieces_is_read_whole():
+    async def in_pieces(request):
+        await (response := web.StreamResponse()).prepare(request)
+        for piece in (b'{"padding": "', b"x" * 200_000, b"x" * 200_000, b'", "tags": ["last"]}'):
+            await response.write(piece)
+            await asyncio.sleep(0.01)
+        return response
+
+    with failing(lambda number: True, in_pieces) as mock:
+        assert stream.recommendations(POSTS[:2], f"http:url={mock.url}") == [["last"]] * 2
+
+
 def test_a_learn_whose_connection_breaks_is_not_sent_again():
     with failing(lambda number: number in (3, 50), hang_up, "/learn") as mock:
         assert figures(mock, max_errors=0.02)["errors_by_cause"] == {"learn connection": 2}
