@@ -16,9 +16,7 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(items):
-    """Spread the files that only compute among those that wait for servers, to keep cores busy."""
-    files = dict.fromkeys(item.path for item in items)
-    computing = [file for file in files if {"models", "posts", "replay"} & set(file.parts[-3:])]
-    waiting = [file for file in files if file not in computing]
-    place = {file: n / len(group) for group in (computing, waiting) for n, file in enumerate(group)}
-    items.sort(key=lambda item: place[item.path])
+    """Files that wait for servers go first, so that no worker is left alone with one at the end."""
+    items.sort(
+        key=lambda item: item.nodeid.startswith(("tests/models", "tests/posts", "tests/replay"))
+    )
