@@ -9,7 +9,6 @@ import polars
 
 from benchmarks.kafka import nested
 from tagstream import replay, stream
-from tagstream.posts.batch import Batch
 from tagstream.transport.settings import Cluster
 from tests.support import changes
 from tests.support.registry import POST_SCHEMAS, as_record, framed
@@ -20,7 +19,7 @@ SLOW_POSTS = 10_000  # for models that take a millisecond a post
 class Inputs:
     def __init__(self, source, folder, kafka, registry):
         self.folder, self.kafka, self.registry = folder, kafka, registry
-        self.posts = list(Batch.concat(list(source.batches())))
+        self.posts = list(source)
         self.rows = [changes.row(number, post) for number, post in enumerate(self.posts)]
 
     def new(self, ending=""):
@@ -87,7 +86,6 @@ class Inputs:
     def saved(self):
         """The outputs of one finished run."""
         paths = {"checkpoint": self.new(), "save_result": self.new(".json")}
-        paths["save_model"] = self.new(".zip")
         stream.evaluate(self.file, "bll_c", **paths)
         return paths
 

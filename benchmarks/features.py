@@ -10,7 +10,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +31,7 @@ from tagstream.transport.broker import LocalBroker
 from tests.support.registry import POST_SCHEMAS, apicurio
 
 LARGE = replay.Synthetic(scaled(200_000), 41, users=9_000, tags=4_000, words=11, resolution=60)
+PLAIN = "`run -m bll_c`"
 FIRST = f", first {SLOW_POSTS:,} posts"
 NOTABLE = 4  # times the cost of a plain run
 OWN = "tests.support.scripted"
@@ -73,10 +73,9 @@ def features(data, service):
 
     avro_schema = data.written(".avsc", orjson.dumps(POST_SCHEMAS["avro"]))
     study = data.written(".toml", b'models = ["mp_ur", "bll_c:d=0.3|0.8"]\nseeds = [0, 1]')
-    fields = {key: path for key, path in asdict(NESTED).items() if key in NESTED.given()}
     two = ["bll_c", "mp_u"]
     return {
-        "`run -m bll_c`": run,
+        PLAIN: run,
         "A result repeated by `--config`": lambda: (
             "run",
             [],
@@ -103,7 +102,7 @@ def features(data, service):
         ),
         "`run --kafka`": lambda: run(kafka=data.kafka),
         "`evaluate` on a replay": lambda: evaluate(data.replayed),
-        "A topic of nested JSON": lambda: evaluate(data.nested_topic, **fields),
+        "A topic of nested JSON": lambda: evaluate(data.nested_topic, **NESTED.given()),
         "A topic of framed JSON": lambda: evaluate(framed_topic("json"), **registry),
         "A topic of Avro": lambda: evaluate(framed_topic("avro"), **registry),
         "A topic of Protobuf": lambda: evaluate(framed_topic("protobuf"), **registry),
@@ -178,9 +177,9 @@ def measure() -> Iterator[Figure]:
             detail += "; command {:.2f} and {:.2f} s".format(*command) if all(command) else ""
             share = min(SLOW_POSTS / LARGE.total, 1) if name.endswith(FIRST) else 1
             cost = python[1] / share / plain
-            yield Figure(name, cost, detail=detail, is_minor=1 != cost < NOTABLE)
+            yield Figure(name, cost, detail=detail, is_minor=name != PLAIN and cost < NOTABLE)
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder)):
-            first = run_process(*TAGSTREAM, "run", *small["`run -m bll_c`"]()[1]).seconds
+            first = run_process(*TAGSTREAM, "run", *small[PLAIN]()[1]).seconds
         yield Figure("The first `run` of the default models, which compiles", first, " s", None, 60)
 
 

@@ -44,7 +44,7 @@ def builtin_models() -> dict[str, type[Recommender]]:
 
 @cache
 def builtin_class(name: str) -> type[Recommender] | None:
-    """Most are found without importing the others."""
+    """The built-in model of this name, if any. Most are found without importing the others."""
     if "." in name:
         return None
     return next((cls for own, cls in _recommenders(name) if own == name), None)

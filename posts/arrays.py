@@ -135,7 +135,7 @@ def content(texts: pa.Array) -> memoryview:
 
 
 def binary(pieces: Iterable[bytes]) -> pa.Array:
-    """Each piece is copied as it comes, since orjson's keep a far larger buffer alive."""
+    """A binary column. No piece is kept, since each of orjson's holds a far larger buffer."""
     data, ends = bytearray(), [0]
     for piece in pieces:
         data += piece

@@ -14,6 +14,7 @@ from tagstream.posts.errors import InputError
 
 MAX_TAGS = 1_000
 MAX_TAG_LENGTH = 1_000
+MAX_TOP = 50  # recommended tags that can be scored
 MAX_LINE_BYTES = 1_000_000
 EARLIEST_TIME = -62_135_596_800.0  # the start of year 1
 LATEST_TIME = 253_402_300_799.0  # the end of year 9999

@@ -7,8 +7,8 @@ from tagstream.posts.durations import format_duration, parse_duration
 from tagstream.posts.errors import InputError
 from tagstream.posts.fields.options import settle_option
 from tagstream.posts.options import DURATION, FLAG, SPAN, Kind, Options, count, one_of, option
+from tagstream.posts.post import MAX_TOP
 
-MAX_TOP = 50
 TIES = one_of("together", "sequential")
 
 

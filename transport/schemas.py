@@ -112,7 +112,7 @@ class Decoding(Schemas):
 
     def identity(self) -> dict[str, Any]:
         """What a resumed run must share with its start. A schema's file is known by its content."""
-        own = {name: self.to_dict()[name] for name in ("decoder", "schema_message")}
+        own = {"decoder": self.decoder and self.decoder.name, "schema_message": self.schema_message}
         if self.schema and self.schema.is_file():  # or else `codec` says why not
             own["schema"] = f"of digest {hashlib.sha256(self.schema.read_bytes()).hexdigest()[:12]}"
         return own

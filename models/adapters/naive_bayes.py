@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from river import base
 
-_LIKELIEST = 50  # the most that `--top` allows
+from tagstream.posts.post import MAX_TOP
 
 
 class NaiveBayes(base.Classifier):
-    """River's `MultinomialNB` for thousands of classes, where its time goes with their square.
+    """The same model as River's `MultinomialNB`, whose time grows with the square of the classes.
 
-    It gives only the likeliest classes, with any that tie with them.
+    It gives only the `MAX_TOP` likeliest classes, with any that tie with them.
     """
 
     def __init__(self, alpha: float = 0.1) -> None:
@@ -45,6 +45,6 @@ class NaiveBayes(base.Classifier):
                 rows, counts = np.fromiter(uses, np.int64), np.fromiter(uses.values(), np.float64)
                 logs[rows] += count * np.log1p(counts / self.alpha)
         odds = np.exp(logs - logs.max())
-        best = np.flatnonzero(logs >= np.sort(logs)[-_LIKELIEST:][0])
+        best = np.flatnonzero(logs >= np.sort(logs)[-MAX_TOP:][0])
         tags = map(self._classes.__getitem__, best.tolist())
         return dict(zip(tags, (odds[best] / odds.sum()).tolist(), strict=True))

@@ -56,7 +56,6 @@ class ModelSet:
             self.runners[name] = runner_for(given)(name, given, settings, lane)
 
         self._compiled = [r for r in self.runners.values() if isinstance(r, CompiledRunner)]
-        self._takes_turns = False
         self._lock = _Locks(lane.vocabulary.lock for lane in self.lanes)
         self.followers: list[Callable[[RoundPlan], None]] = []
         """Each is given every round's plan."""
@@ -75,9 +74,8 @@ class ModelSet:
     def take_turns(self, seconds: float | None) -> None:
         """Let other threads have the models' lock this often, or with `None` only between rounds.
 
-        A `blend` that needs supplies keeps it all the same, since a question would use them up.
+        A `blend` that needs supplies keeps it for its whole round: a question would use them up.
         """
-        self._takes_turns = bool(seconds)
         for runner in self._compiled:
             if runner.is_threaded:
                 runner.turns = Turns(int(seconds * 1e9), self._lock.give_way) if seconds else None
@@ -142,8 +140,10 @@ class ModelSet:
             runner.close()
 
     def _run_compiled(self, batch: Batch, until: float | None) -> Round:
-        is_worth_threads = len(batch) >= THREADED_FROM and cores() > 1 and not self._takes_turns
-        threads = self._threads if is_worth_threads else None
+        # Turns let go of the lock, which only this thread can do.
+        takes_turns = any(runner.turns for runner in self._compiled)
+        is_worth_threads = len(batch) >= THREADED_FROM and cores() > 1
+        threads = self._threads if is_worth_threads and not takes_turns else None
         plan, *_ = (lane.admit(batch, until, threads) for lane in self.lanes)
         for activity in self._activities:
             activity.note()

@@ -24,8 +24,10 @@ Integers = NDArray[np.int64]
 
 
 class Turns(NamedTuple):
-    nanoseconds: int  # after which a turn ends with the event in progress
-    give_way: Callable[[], None]  # called before each
+    """How a round is broken up, so that other threads can ask the model meanwhile."""
+
+    nanoseconds: int  # a turn ends with the first event that finishes after this long
+    give_way: Callable[[], None]  # lets those threads in, before each turn
 
 
 _ONE_TURN = Turns(2**62, lambda: None)
@@ -36,7 +38,6 @@ class CompiledRunner(ModelRunner):
     is_compiled = is_threaded = True
 
     turns: Turns | None = None
-    """How a round is broken up for other threads that want the model, if it is."""
 
     def __init__(self, name: str, model: Recommender, settings: Settings, lane: Lane) -> None:
         super().__init__(name, model, settings, lane)
@@ -104,7 +105,7 @@ def _take_turn(
     predicting: Integers,
     learning: Integers,
 ) -> None:
-    """Go on with the round. `reached` has the rows that are done, and the posts learned."""
+    """Go on with the round for `turn` nanoseconds. `reached` counts its rows and learned posts."""
     deadline = nanoseconds() + turn
     if reached[0] == 0:
         host.unnumbered.truncate(0)

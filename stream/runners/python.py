@@ -38,7 +38,7 @@ class ModelError(TagstreamError):
 
 
 class NoRoom(TagstreamError):
-    """A model could not be saved just now, and is as it was."""
+    """The disk was too full to save a model. The model is unharmed, so the run can go on."""
 
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -12,10 +12,10 @@ import numpy as np
 
 from tagstream.models.registry import find_class
 from tagstream.posts.errors import InputError
+from tagstream.posts.post import MAX_TOP
 from tagstream.stream.scoring import metrics
 from tagstream.stream.scoring.metrics import Floats
 from tagstream.stream.scoring.past import Past
-from tagstream.stream.settings import MAX_TOP
 from tagstream.stream.specs.measures import MEASURE, NamedFunction
 
 PostFunction = Callable[[Sequence[str], Sequence[str], Past], float | None]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tagstream.models.native import compiled
 from tagstream.posts.errors import InputError
-from tagstream.stream.settings import MAX_TOP
+from tagstream.posts.post import MAX_TOP
 
 REPORTED = (
     "f1@5",

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -37,6 +38,16 @@ def need(program):
         stop = pytest.fail if os.environ.get("TAGSTREAM_NO_SKIPS") else pytest.skip
         stop(f"{program} is not installed")
     return path
+
+
+def self_signed(folder, *options):
+    """A certificate's file for 127.0.0.1, and a server's context that shows it."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [need("openssl"), *request.split(), *options, "-out", certificate, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    return certificate, tls
 
 
 def free_port():

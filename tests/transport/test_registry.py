@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import signal
-import ssl
 import subprocess
 import threading
 import time
@@ -27,7 +26,7 @@ from tagstream.transport.settings import Cluster
 from tagstream.transport.topics import Topics
 from tests.support.codecs import agreeing, by_column
 from tests.support.kafka import everything, kcat, line, some_posts
-from tests.support.programs import TAGSTREAM, need
+from tests.support.programs import TAGSTREAM, self_signed
 from tests.support.registry import POST_SCHEMAS, as_record, framed, message_classes
 
 POSTS = some_posts(300)
@@ -233,11 +232,7 @@ def test_logins_work_and_are_kept_secret(registry, cluster, topic, avro, tmp_pat
 
 
 def test_tls_with_a_login_from_the_environment(registry, avro, tmp_path, monkeypatch):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = [need("openssl"), *request.split(), "-out", certificate, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
-    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    certificate, tls = self_signed(tmp_path)
     with gateway(registry, "ann:pw", tls) as server:
         with pytest.raises(SetupError, match="CERTIFICATE_VERIFY_FAILED"):
             codec_of(server.url).parse(avro[0])

@@ -180,6 +180,7 @@ class TimeMover:
 
 
 def _form_of(text: str) -> str:
+    """The text with zeros for its digits. Times of one form have their parts in the same places."""
     return text.translate(_AS_ZEROS)
 
 

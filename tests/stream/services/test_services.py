@@ -1,7 +1,6 @@
 import asyncio
 import json
 import socket
-import ssl
 import subprocess
 import threading
 from contextlib import ExitStack, nullcontext
@@ -25,7 +24,7 @@ from tagstream.stream.findings.summary import tables
 from tagstream.stream.latency import load_test
 from tagstream.stream.observer import Observer
 from tagstream.stream.runners import failures
-from tests.support.programs import need
+from tests.support.programs import need, self_signed
 from tests.support.services import Mock, Rule
 
 POSTS = checks.sample_posts(120)
@@ -209,18 +208,14 @@ def test_a_service_that_hangs_on_the_last_posts_does_not_hold_up_the_result():
 
 
 def test_tls_needs_a_trusted_certificate_and_plain_http_needs_none(tmp_path, monkeypatch):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    files = ["-addext", "basicConstraints=CA:FALSE", "-out", certificate, "-keyout", key]
-    subprocess.run([need("openssl"), *request.split(), *files], check=True, capture_output=True)
-    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    certificate, tls = self_signed(tmp_path, "-addext", "basicConstraints=CA:FALSE")
     with Mock(tls=tls).running() as secure, Mock().running() as plain:
         with pytest.raises(TagstreamError, match="invalid peer certificate"):
             figures(secure)
         assert not secure.requests
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         trusted = figures(secure)
-        monkeypatch.setenv("SSL_CERT_FILE", str(key))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "key.pem"))
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "none"))
         with pytest.raises(InputError, match="SSL_CERT_FILE"):
             figures(secure)

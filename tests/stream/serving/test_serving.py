@@ -233,7 +233,6 @@ def test_a_question_between_any_two_events_changes_no_answer(options):
                 odd = {"user": "new", "resource": "new", "time": 0, "text": f"word{len(asked)}"}
                 asked.append(evaluation.models["blend"].predict_one(odd))
 
-            evaluation.model_set.take_turns(1.0)
             evaluation.model_set.runners["blend"].turns = Turns(0, ask_oddly)
 
     def answers(*observers):
